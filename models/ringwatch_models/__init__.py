@@ -1,0 +1,1 @@
+"""The torch side of ringwatch: arrays in, arrays out."""

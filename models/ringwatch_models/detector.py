@@ -1,0 +1,44 @@
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ringwatch_models.encoder import Encoder
+from ringwatch_models.h2fdetector import H2FDetector
+from ringwatch_models.h2fdetector.model import Detection
+from ringwatch_models.shard import Array, Shard
+
+SCORING_BATCH = 4096
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A trained network with the encoder that it was trained behind."""
+
+    encoder: Encoder
+    network: H2FDetector
+
+    def logits(self, shard: Shard) -> Array:
+        """The uncalibrated fraud logit of each target."""
+        # Rounding differs with a batch's size. In float32 it could move a score by 1e-5, or flip a sign.
+        return predict(deepcopy(self.network).double(), self.encoder.encode(shard))
+
+
+def detect(network: H2FDetector, encoded: Shard, targets: Array) -> tuple[Detection, Array]:
+    """Run the network on the targets' neighbourhood; also gives that neighbourhood's nodes."""
+    like = next(network.parameters())
+    nodes, hops = encoded.neighbourhood(targets, network.architecture.layers)
+    x = torch.from_numpy(encoded.numbers).index_select(0, torch.from_numpy(nodes)).to(like)
+    categories = torch.from_numpy(encoded.categories[nodes]).to(like.device)
+    return network.detect(x, [hop.to(like.device) for hop in hops], categories), nodes
+
+
+@torch.no_grad()
+def predict(network: H2FDetector, encoded: Shard) -> Array:
+    network.eval()
+    logits = np.empty(len(encoded.targets))
+    for start in range(0, len(logits), SCORING_BATCH):
+        batch = slice(start, start + SCORING_BATCH)
+        logits[batch] = detect(network, encoded, encoded.targets[batch])[0].logits.cpu().numpy()
+    return logits

@@ -1,0 +1,79 @@
+"""Quality of scores against labels of 0 and 1."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from ringwatch_models.shard import Array
+
+RESAMPLES = 500
+RELIABILITY_BINS = 10
+
+
+def measure(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
+    alerts = scores >= threshold
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(labels, alerts, zero_division=0)
+    curve = _reliability(labels, scores)
+    return {
+        "rows": len(labels),
+        "frauds": int(labels.sum()),
+        "base_rate": float(labels.mean()),
+        "average_precision": float(metrics.average_precision_score(labels, scores)),
+        "average_precision_interval": _interval(_resampled_ap(labels, [scores])[0]),
+        "roc_auc": float(metrics.roc_auc_score(labels, scores)),
+        "macro_f1": float(f1.mean()),
+        "g_mean": float(np.sqrt(recall.prod())),
+        "precision": float(precision[1]),
+        "recall": float(recall[1]),
+        "alerts": int(alerts.sum()),
+        "brier": float(np.mean((scores - labels) ** 2)),
+        "expected_calibration_error": (
+            sum(part["rows"] * abs(part["score"] - part["fraud_rate"]) for part in curve) / len(labels)
+        ),
+        "reliability": curve,
+    }
+
+
+def compare(labels: Array, challenger: Array, champion: Array) -> dict[str, Any]:
+    """AP of two models on the same rows, and the paired 95% interval of the challenger's gain."""
+    resampled = _resampled_ap(labels, [challenger, champion])
+    return {
+        "rows": len(labels),
+        "challenger_ap": float(metrics.average_precision_score(labels, challenger)),
+        "champion_ap": float(metrics.average_precision_score(labels, champion)),
+        "gain_interval": _interval(resampled[0] - resampled[1]),
+    }
+
+
+def _interval(draws: Array) -> list[float]:
+    return np.quantile(draws, [0.025, 0.975]).tolist()
+
+
+def _resampled_ap(labels: Array, models: list[Array]) -> Array:
+    """AP [models, resamples] under the Bayesian bootstrap, whose weights never lose the last fraud.
+
+    AP only looks at the frauds' scores, so rows between the same two of them are weighted as one cell and
+    a resample costs the number of cells, not of rows.
+    """
+    levels = []
+    for scores in models:
+        thresholds = np.unique(-scores[labels == 1])
+        levels.append(np.searchsorted(thresholds, -scores))
+    cells, sizes = np.unique(np.stack([labels, *levels]), axis=1, return_counts=True)
+    random, draws = np.random.default_rng(0), np.empty((len(models), RESAMPLES))
+    for resample in range(RESAMPLES):
+        weights = random.gamma(sizes)
+        for model, level in enumerate(cells[1:]):
+            frauds = np.bincount(level, weights * cells[0])
+            precision = frauds.cumsum() / np.bincount(level, weights).cumsum()
+            draws[model, resample] = frauds @ precision / frauds.sum()
+    return draws
+
+
+def _reliability(labels: Array, scores: Array) -> list[dict[str, float]]:
+    bins = np.minimum((scores * RELIABILITY_BINS).astype(int), RELIABILITY_BINS - 1)
+    return [
+        {"rows": int(at.sum()), "score": float(scores[at].mean()), "fraud_rate": float(labels[at].mean())}
+        for at in (bins == index for index in np.unique(bins))
+    ]

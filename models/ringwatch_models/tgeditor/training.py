@@ -1,0 +1,99 @@
+"""Train TGEditor: likelihood first, then the adversarial game."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ringwatch_models.errors import DataError
+from ringwatch_models.runtime import best_device, seeded
+from ringwatch_models.settings import EditorSettings
+from ringwatch_models.tgeditor.candidates import NO_EDGE
+from ringwatch_models.tgeditor.critics import Critic, EditCritic
+from ringwatch_models.tgeditor.generator import Generator
+from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
+from ringwatch_models.tgeditor.walks import Steps, Walks, real_steps
+
+BATCH = 128
+CRITIC_STEPS = 3
+LIKELIHOOD_RATE = 5e-3
+ADVERSARIAL_RATE = 3e-4
+LIKELIHOOD_STEPS_PER_ADVERSARIAL = 10
+
+
+class TGEditor(NamedTuple):
+    generator: Generator
+    edit_critic: EditCritic
+
+
+def require_learnable(labels: Array) -> None:
+    """`labels` are the classes of the walks that have a second step."""
+    for label, name in enumerate(("genuine", "fraud")):
+        if label not in labels:
+            raise DataError(
+                f"No {name} walk goes past its first step, so TGEditor has nothing to learn from: "
+                "parties rarely meet again later in the training window."
+            )
+
+
+def train_editor(
+    graph: PartyGraph, walks: Walks, settings: EditorSettings, seed: int,
+    report: Callable[[str], None] = lambda _: None,
+) -> TGEditor:  # fmt: skip
+    walks = walks[(walks.edges != NO_EDGE).sum(1) > 1]
+    require_learnable(walks.labels)
+    device = best_device()
+    with seeded(seed) as random:
+        generator, critic, edit_critic = Generator().to(device), Critic().to(device), EditCritic().to(device)
+
+        def draw(count: int) -> tuple[Walks, Steps]:
+            batch = walks[random.integers(len(walks), size=count)]
+            return batch, real_steps(graph, batch, random, device)
+
+        descend = _descender(nn.ModuleList([generator, edit_critic]), LIKELIHOOD_RATE)
+        for step in range(1, settings.steps + 1):
+            _, real = draw(BATCH)
+            descend(generator.likelihood_loss(real) + edit_critic.loss(real))
+            report(f"likelihood step {step} of {settings.steps}")
+        play = adversarial_game(graph, generator, critic, draw, random)
+        rounds = -(-settings.steps // LIKELIHOOD_STEPS_PER_ADVERSARIAL)
+        for round_ in range(1, rounds + 1):
+            play()
+            report(f"adversarial round {round_} of {rounds}")
+    return TGEditor(generator, edit_critic)
+
+
+def adversarial_game(
+    graph: PartyGraph, generator: Generator, critic: Critic, draw: Callable[[int], tuple[Walks, Steps]],
+    random: np.random.Generator,
+) -> Callable[[], None]:  # fmt: skip
+    """A function that plays one round: the critic's steps, then the generator's."""
+    descend_generator, descend_critic = (_descender(net, ADVERSARIAL_RATE) for net in (generator, critic))
+
+    def play() -> None:
+        walks, real = draw(CRITIC_STEPS * BATCH)
+        with torch.no_grad():
+            generated = generator.generate(graph, walks, real, random)
+        for start in range(0, len(walks), BATCH):
+            batch = slice(start, start + BATCH)
+            descend_critic(critic.loss(real.rows(batch), generated.rows(batch)))
+        walks, real = walks[:BATCH], real.rows(slice(BATCH))
+        # The likelihood term stays, because editing reads the generator's outputs as probabilities.
+        fooled = critic(generator.generate(graph, walks, real, random)).mean()
+        descend_generator(generator.likelihood_loss(real) - fooled)
+
+    return play
+
+
+def _descender(network: nn.Module, rate: float) -> Callable[[Tensor], None]:
+    parameters = list(network.parameters())
+    optimiser = torch.optim.Adam(parameters, rate, fused=True)
+
+    def descend(loss: Tensor) -> None:
+        optimiser.zero_grad()
+        loss.backward(inputs=parameters)
+        optimiser.step()
+
+    return descend

@@ -1,0 +1,88 @@
+"""Walks as arrays, and as the tensors that the three networks read."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ringwatch_models.tgeditor.candidates import CANDIDATES, FEATURES, GAP_SCALE, NO_EDGE, propose
+from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
+
+
+@dataclass(frozen=True)
+class Walks:
+    """Each step's edge (-1 after the walk's end), the vertex that it reaches and its time: [walks, steps].
+
+    `labels` [walks] is the class that each was sampled for.
+    """
+
+    edges: Array
+    vertices: Array
+    times: Array
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, which: Array | slice) -> "Walks":
+        return Walks(self.edges[which], self.vertices[which], self.times[which], self.labels[which])
+
+
+class Steps(NamedTuple):
+    """Walks whose every step is a weighted choice among candidates.
+
+    vertices and choice [walks, steps, candidates]; features [walks, steps, candidates, FEATURES];
+    gaps (scaled log seconds) and mask [walks, steps]; labels [walks, 2], one-hot.
+    """
+
+    vertices: Tensor
+    features: Tensor
+    choice: Tensor
+    gaps: Tensor
+    mask: Tensor
+    labels: Tensor
+
+    def rows(self, which: Tensor | slice) -> "Steps":
+        return Steps(*(part[which] for part in self))
+
+    def taken(self) -> "Steps":
+        """Only the chosen candidate of each step."""
+        slot = self.choice.argmax(2, keepdim=True)
+        return self._replace(
+            vertices=self.vertices.gather(2, slot),
+            features=self.features.take_along_dim(slot.unsqueeze(3), 2),
+            choice=self.choice.gather(2, slot),
+        )
+
+
+def real_steps(graph: PartyGraph, walks: Walks, random: np.random.Generator, device: torch.device) -> Steps:
+    """Each real step as the first of its candidates."""
+    mask = walks.edges != NO_EDGE
+    edges = walks.edges[mask]
+    departures = graph.source[edges] + graph.target[edges] - walks.vertices[mask]
+    vertices = np.zeros((*mask.shape, CANDIDATES), np.int64)
+    features = np.zeros((*vertices.shape, FEATURES), np.float32)
+    vertices[mask], _, features[mask] = propose(graph, departures, walks.times[mask], edges, random)
+    choice = np.zeros(vertices.shape, np.float32)
+    choice[..., 0] = 1
+    seconds = np.diff(walks.times, axis=1, prepend=walks.times[:, :1]) * mask
+    gaps = (np.log1p(seconds) / GAP_SCALE).astype(np.float32)
+    labels = np.eye(2, dtype=np.float32)[walks.labels]
+    parts = (vertices, features, choice, gaps, mask, labels)
+    return Steps(*(torch.from_numpy(part).to(device) for part in parts))
+
+
+def next_steps(
+    graph: PartyGraph, vertices: Array, times: Array, gaps: Tensor, random: np.random.Generator
+) -> tuple[Array, Array, Tensor, Tensor]:
+    """After generated gaps: the new times, and each candidate's direction, vertex and features."""
+    times = times + np.expm1(gaps.detach().cpu().double().numpy() * GAP_SCALE)
+    others, outgoing, features = propose(graph, vertices, times, np.full(len(times), NO_EDGE), random)
+    return (
+        times,
+        outgoing,
+        torch.from_numpy(others).to(gaps.device),
+        torch.from_numpy(features).to(gaps.device),
+    )

@@ -1,0 +1,1 @@
+"""The Spark side of ringwatch: frames in, frames out."""

@@ -1,0 +1,43 @@
+"""Arrow batches sorted by key and time, as the kernels read and write them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+from numba import njit
+
+Array = np.ndarray
+
+
+def whole_keys(batches: Iterable[pa.RecordBatch], key: str) -> Iterator[pa.RecordBatch]:
+    """Cut batches anew so that no key is split between two."""
+    held: list[pa.RecordBatch] = []
+    for batch in filter(len, batches):
+        keys = batch[key].to_numpy()
+        last_key_starts = int(np.searchsorted(keys, keys[-1]))
+        if last_key_starts:
+            yield pa.concat_batches([*held, batch[:last_key_starts]])
+            held = []
+        held.append(batch[last_key_starts:])
+    if held:
+        yield pa.concat_batches(held)
+
+
+def arrays(batch: pa.RecordBatch | pa.Table, *names: str) -> list[Array]:
+    return [batch[name].to_numpy(zero_copy_only=False) for name in names]
+
+
+@njit(cache=True)
+def count_before(keys: Array, times: Array, query_keys: Array, query_times: Array) -> Array:
+    """For each query, how many (key, time) pairs sort strictly before it. Both sides are sorted."""
+    counts, at = np.empty(len(query_keys), np.int64), 0
+    for query in range(len(query_keys)):
+        while at < len(keys) and (keys[at], times[at]) < (query_keys[query], query_times[query]):
+            at += 1
+        counts[query] = at
+    return counts
+
+
+def running_total(values: Array) -> Array:
+    """Totals with a zero in front, so that total[end] - total[start] sums a range."""
+    return np.concatenate([[0], np.cumsum(values)])

@@ -1,0 +1,61 @@
+"""Small steps that several jobs share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type
+
+from ringwatch_jobs.batches import whole_keys
+from ringwatch_jobs.schemas import OWN_TYPE
+from ringwatch_jobs.settings import Period
+
+LARGEST_FLOAT = 1e38
+
+
+def literal_path(path: Path) -> str:
+    """A path for Spark to read, which it would otherwise take for a pattern."""
+    return "file:" + re.sub(r"([\\\[\]{}*?])", r"\\\1", str(path))
+
+
+def conform(frame: DataFrame, schema: pa.Schema) -> DataFrame:
+    """Exactly the schema's columns, in its order and types."""
+    return frame.select(
+        *(
+            F.col(field.name)
+            if field.type == OWN_TYPE
+            else F.col(field.name).cast(from_arrow_type(field.type))
+            for field in schema
+        )
+    )
+
+
+def as_float(number: Column) -> Column:
+    """Huge values are clipped, not made infinite."""
+    return (
+        F.when(F.abs(number) > LARGEST_FLOAT, F.signum(number) * LARGEST_FLOAT)
+        .otherwise(number)
+        .cast("float")
+    )
+
+
+def during(period: Period) -> Column:
+    return (F.col("time") >= period.start) & (F.col("time") < period.end)
+
+
+def uniform(*keys: Column | str) -> Column:
+    """A number in [0, 1) that depends on the keys alone, not on row order or partitioning."""
+    return F.shiftrightunsigned(F.xxhash64(*keys), 11) / float(1 << 53)
+
+
+def map_by_key(
+    frame: DataFrame, key: str, function: Callable[[pa.RecordBatch], pa.RecordBatch], schema: pa.Schema
+) -> DataFrame:
+    """Apply a function to batches that hold whole keys, sorted by key, time and row."""
+    ordered = frame.repartition(key).sortWithinPartitions(key, "time", "row")
+    return ordered.mapInArrow(
+        lambda batches: map(function, whole_keys(batches, key)), from_arrow_schema(schema)
+    )

@@ -1,0 +1,74 @@
+"""Choose the targets, and cut the nodes into self-contained shards."""
+
+from collections.abc import Mapping
+from itertools import accumulate
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from ringwatch_jobs import schemas
+from ringwatch_jobs.durations import HOUR
+from ringwatch_jobs.frames import conform, during, uniform
+from ringwatch_jobs.settings import Period
+
+# About how many distinct nodes one target brings into its shard.
+NODES_PER_TARGET = 64
+
+
+def split_of(splits: Mapping[str, Period]) -> Column:
+    return F.coalesce(*(F.when(during(period), name) for name, period in splits.items()))
+
+
+def choose_targets(
+    nodes: DataFrame, splits: Mapping[str, Period], genuine_rate: float, seed: int
+) -> DataFrame:
+    """Add `split` and `weight`. Training targets are the known frauds and a share of the genuine rows."""
+    split, label = F.col("split"), F.col("label")
+    drawn = uniform("row", F.lit(seed)) < genuine_rate
+    weight = (
+        F.when(split != "train", 1.0)
+        .when(split.isNotNull() & (label == schemas.FRAUD), 1.0)
+        .when(split.isNotNull() & (label == schemas.GENUINE) & drawn, 1 / genuine_rate)
+    )
+    return nodes.withColumn("split", split_of(splits)).withColumn("weight", weight)
+
+
+def one_shard(nodes: DataFrame) -> DataFrame:
+    return conform(nodes.withColumn("shard", F.lit(0)), schemas.SHARDS)
+
+
+def cut_shards(nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
+    """Blocks of targets, consecutive in time, each with its neighbourhood. Needs a checkpoint directory."""
+    nodes = nodes.checkpoint()
+    targets = _number_blocks(nodes.where(F.col("weight").isNotNull()), max(shard_rows // NODES_PER_TARGET, 1))
+    members = targets.select("shard", "row", F.lit(0).alias("hop"))
+    edges = nodes.select("row", F.flatten("neighbours").alias("senders"))
+    for hop in range(1, hops + 1):
+        frontier = members.where(F.col("hop") == hop - 1).join(edges, "row", "inner")
+        reached = frontier.select("shard", F.explode("senders").alias("row"), F.lit(hop).alias("hop"))
+        members = (
+            members.unionByName(reached).groupBy("shard", "row").agg(F.min("hop").alias("hop")).checkpoint()
+        )
+    # The outermost nodes only send, and their own neighbours are not in the shard.
+    cut_off = F.array_repeat(F.array().cast("array<long>"), F.size("neighbours"))
+    shards = members.join(nodes, "row", "inner").withColumns(
+        {
+            "weight": F.when(F.col("hop") == 0, F.col("weight")),
+            "neighbours": F.when(F.col("hop") < hops, F.col("neighbours")).otherwise(cut_off),
+        }
+    )
+    return conform(shards, schemas.SHARDS).repartition("shard")
+
+
+def _number_blocks(targets: DataFrame, block: int) -> DataFrame:
+    """Rank rows within their hour and add the hours before, so that no one task sorts them all."""
+    hours = targets.select("row", F.floor(F.col("time") / HOUR).alias("hour"))
+    counts = sorted(hours.groupBy("hour").count().collect())
+    before = accumulate((count for _, count in counts), initial=0)
+    offsets = targets.sparkSession.createDataFrame(
+        [(hour, offset) for (hour, _), offset in zip(counts, before, strict=False)], "hour long, offset long"
+    )
+    rank = F.col("offset") + F.row_number().over(Window.partitionBy("hour").orderBy("row")) - 1
+    return hours.join(F.broadcast(offsets), "hour", "inner").select(
+        F.floor(rank / block).alias("shard"), "row"
+    )

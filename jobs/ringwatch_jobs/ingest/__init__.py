@@ -1,0 +1,1 @@
+"""From the user's Parquet files to one table of transactions with label events."""

@@ -1,0 +1,59 @@
+"""Mark bad rows while reading, and refuse them with file, column, count and an example."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote, urlparse
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ringwatch_jobs.errors import InputError
+from ringwatch_jobs.ingest.values import Values
+
+
+def fault(condition: Column, values: Values, what: str) -> Column:
+    """`what` ends the sentence "column X ...", and should say how to mend it."""
+    reason = F.lit(f"column {values.name!r} {what}")
+    return F.when(condition, F.struct(reason.alias("reason"), values.text().alias("value")))
+
+
+def unreadable_time(values: Values, micros: Column, optional: bool = False) -> Column:
+    bad = micros.isNull() & values.text().isNotNull() if optional else micros.isNull()
+    how = "use a timestamp, ISO text such as 2026-03-01T10:00:00, or numbers in transactions.time_unit"
+    return fault(bad, values, f"is not a valid time; {how}")
+
+
+def inexact_id(ids: Values) -> Column:
+    return fault(ids.lost_digits(), ids, "is a float too large to be exact; store ids as integers or text")
+
+
+def refuse_faults(frame: DataFrame) -> None:
+    """Raise for the first kind of fault in a frame with the columns `fault` and `file`."""
+    example = F.min(F.struct("file", "fault.value")).alias("example")
+    found = (
+        frame.where(F.col("fault").isNotNull()).groupBy("fault.reason").agg(F.count("*"), example).collect()
+    )
+    if found:
+        reason, count, (file, value) = min(found)
+        shown = "a missing value" if value is None else repr(value[:80])
+        raise InputError(f"In {count:,} row{'s' * (count > 1)}, {reason}. Example: {shown} in {_path(file)}.")
+
+
+@contextmanager
+def naming_damaged_files() -> Iterator[None]:
+    """A file can have a sound footer and damaged pages, which only reading it shows."""
+    try:
+        yield
+    except (Py4JJavaError, PySparkException) as error:
+        if damaged := re.search(r"FAILED_READ_FILE.*? while reading file (file:\S+)\. ", str(error)):
+            raise InputError(
+                f"{_path(damaged[1])} is damaged, or changed while it was read; replace it."
+            ) from error
+        raise
+
+
+def _path(uri: str) -> str:
+    return unquote(urlparse(uri).path)

@@ -1,0 +1,46 @@
+"""Give each transaction one id, and one row number that sorts by time and then id."""
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from ringwatch_jobs.durations import HOUR
+from ringwatch_jobs.errors import InputError
+from ringwatch_jobs.schemas import ROWS_PER_HOUR
+
+CONTENT = ("time", "source", "target", "links", "amount", "categories")
+
+
+def drop_agreeing_copies(rows: DataFrame, id_column: str) -> DataFrame:
+    # Through JSON, because hashing columns directly cannot tell (null, a) from (a, null).
+    content = F.to_json(F.struct(*CONTENT, "label_times", "label_values"))
+    repeated = rows.groupBy("id").count().where(F.col("count") > 1)
+    if repeated.isEmpty():
+        return rows
+    conflicts = (
+        rows.join(repeated, "id", "left_semi")
+        .groupBy("id")
+        .agg(F.count_distinct(content).alias("versions"))
+        .where(F.col("versions") > 1)
+    )
+    count, example = conflicts.agg(F.count("*"), F.min("id")).collect()[0]
+    if count:
+        raise InputError(
+            f"Column {id_column!r} has {count:,} id{'s' * (count > 1)} on rows that disagree, such as "
+            f"{example!r}. Keep one version of each, or leave transactions.id out to keep every row."
+        )
+    return rows.dropDuplicates(["id"])
+
+
+def with_made_ids(rows: DataFrame) -> DataFrame:
+    """A hash of the row and a copy number. Labels stay out of the hash, so a late one changes no id."""
+    hashed = rows.withColumn("hash", F.substring(F.sha2(F.to_json(F.struct(*CONTENT)), 256), 1, 24))
+    first_known = F.get("label_times", 0).asc_nulls_last()
+    copy = F.row_number().over(Window.partitionBy("hash").orderBy(first_known, "label_values", "label_times"))
+    made = hashed.withColumn("id", F.concat_ws("-", "hash", copy))
+    return made.withColumn("own", F.col("own").withField("id", F.col("id")))
+
+
+def with_row_numbers(rows: DataFrame) -> DataFrame:
+    hours = rows.withColumn("hour", F.floor(F.col("time") / HOUR))
+    rank = F.row_number().over(Window.partitionBy("hour").orderBy("time", "id"))
+    return hours.withColumn("row", F.col("hour") * ROWS_PER_HOUR + rank)

@@ -1,0 +1,90 @@
+"""Labels as events: each holds from its own time until the next."""
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from ringwatch_jobs.ingest.faults import fault, inexact_id, refuse_faults, unreadable_time
+from ringwatch_jobs.ingest.table import Columns, UserTable
+from ringwatch_jobs.schemas import FRAUD, GENUINE, UNKNOWN
+from ringwatch_jobs.settings import LabelSettings, TransactionSettings
+
+NO_RECORDS = "CAST(array() AS array<struct<at: long, label: byte>>)"
+
+
+def label_record(
+    columns: Columns, labels: LabelSettings, transactions: TransactionSettings, end: int
+) -> tuple[Column, Column]:
+    """A row's record (at, label), with `at` null where `delay` applies, and the row's fault if any."""
+    at, label, faults = F.lit(None).cast("long"), F.lit(FRAUD), []
+    if labels.known_at:
+        known_at = columns[labels.known_at]
+        at = known_at.micros(transactions.timezone, transactions.time_unit, end_of_day=True)
+        faults.append(unreadable_time(known_at, at, optional=True))
+    if labels.column:
+        values = columns[labels.column]
+        code = F.lower(F.trim(values.text()))
+        label = (
+            F.when(code.isin(labels.fraud), FRAUD)
+            .when(code.isin(labels.genuine), GENUINE)
+            .when(code.isNull() | code.isin(labels.unknown), UNKNOWN)
+        )
+        exists = at.isNull() | (at < end)
+        what = "holds a label in none of labels.fraud, labels.genuine and labels.unknown; add it to one"
+        faults.append(fault(label.isNull() & exists, values, what))
+    no_fault = F.lit(None).cast("struct<reason: string, value: string>")
+    return F.struct(at.alias("at"), label.cast("byte").alias("label")), F.coalesce(*faults, no_fault)
+
+
+def read_label_table(
+    spark: SparkSession, labels: LabelSettings, transactions: TransactionSettings, end: int
+) -> DataFrame:
+    """(id, records) from a table of its own."""
+    id_column = labels.id or transactions.id
+    assert labels.path and id_column
+    table = UserTable(spark, labels.path, "labels.path", {id_column: "labels.id", **labels.columns})
+
+    def parse(columns: Columns) -> list[Column]:
+        record, bad_record = label_record(columns, labels, transactions, end)
+        ids = columns[id_column]
+        faults = F.coalesce(bad_record, inexact_id(ids))
+        return [ids.text().alias("id"), record.alias("record"), faults.alias("fault")]
+
+    rows = table.select(parse)
+    refuse_faults(rows)
+    return rows.groupBy("id").agg(F.collect_set("record").alias("records"))
+
+
+def known_too_early(labels: LabelSettings) -> Column:
+    """A placeholder such as 1970-01-01 would otherwise make a label known at once."""
+    reason = (
+        f"column {labels.known_at!r} is before the transaction's own time; correct it, "
+        "or store a day without a time of day as a date"
+    )
+    earliest = F.array_min("records.at")
+    value = F.timestamp_micros(earliest).cast("string")
+    return F.when(earliest < F.col("time"), F.struct(F.lit(reason).alias("reason"), value.alias("value")))
+
+
+def with_label_events(rows: DataFrame, labels: LabelSettings, end: int) -> DataFrame:
+    """Turn `records` into the events before `end`, in order, and the `label` that holds at `end`."""
+    matured = F.col("time") + labels.delay
+
+    def event(at: Column, label: Column) -> Column:
+        return F.struct(at.alias("at"), label.cast("byte").alias("label"))
+
+    records = F.coalesce("records", F.expr(NO_RECORDS))
+    dated = F.transform(records, lambda record: event(F.coalesce(record["at"], matured), record["label"]))
+    rows = rows.withColumn("events", dated)
+    if labels.unlisted == "genuine":
+        unlisted = F.coalesce(F.array_min("events.at") > matured, F.lit(True))
+        presumed = F.array_append("events", event(matured, F.lit(GENUINE)))
+        rows = rows.withColumn("events", F.when(unlisted, presumed).otherwise(F.col("events")))
+    # Sorting puts fraud last among records of one time, so fraud wins a tie.
+    rows = rows.withColumn("events", F.sort_array(F.filter("events", lambda found: found["at"] < end)))
+    return rows.withColumns(
+        {
+            "label_times": F.col("events.at"),
+            "label_values": F.col("events.label"),
+            "label": F.coalesce(F.try_element_at("events.label", F.lit(-1)), F.lit(UNKNOWN)),
+        }
+    )

@@ -1,0 +1,127 @@
+"""Read the user's transactions and labels into the `TRANSACTIONS` table."""
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from ringwatch_jobs import schemas
+from ringwatch_jobs.errors import InputError
+from ringwatch_jobs.frames import as_float, conform, during
+from ringwatch_jobs.ingest import identity
+from ringwatch_jobs.ingest.faults import fault, inexact_id, refuse_faults, unreadable_time
+from ringwatch_jobs.ingest.labels import known_too_early, label_record, read_label_table, with_label_events
+from ringwatch_jobs.ingest.table import Columns, UserTable
+from ringwatch_jobs.ingest.values import Values, is_number
+from ringwatch_jobs.settings import LabelSettings, Period, Span, TransactionSettings
+
+
+def measure_span(spark: SparkSession, settings: TransactionSettings) -> Span:
+    """Reads the time of every row, and refuses a row that cannot be placed in time."""
+
+    def parse(columns: Columns) -> list[Column]:
+        time = columns[settings.time].micros(settings.timezone, settings.time_unit)
+        return [time.alias("time"), unreadable_time(columns[settings.time], time).alias("fault")]
+
+    times = UserTable(spark, settings.path, "transactions.path", settings.columns).select(parse)
+    rows, timed, first, last = times.agg(
+        F.count("*"), F.count("time"), F.min("time"), F.max("time")
+    ).collect()[0]
+    if timed < rows:
+        refuse_faults(times)
+    if not rows:
+        raise InputError(f"{settings.path} holds no rows; correct transactions.path.")
+    return Span(rows, first, last)
+
+
+def read_transactions(
+    spark: SparkSession, settings: TransactionSettings, labels: LabelSettings, period: Period
+) -> DataFrame:
+    """The period's rows, with the label events that exist at its end."""
+    inline_labels = {} if labels.path else labels.columns
+    table = UserTable(spark, settings.path, "transactions.path", settings.columns | inline_labels)
+
+    def parse(columns: Columns) -> list[Column]:
+        parsed, faults = _model_inputs(columns, settings), _faults(columns, settings)
+        parsed["own"], unshowable = _own_values(columns, settings, table, parsed)
+        if inline_labels:
+            record, bad_record = label_record(columns, labels, settings, period.end)
+            # In the transactions' own table, a row without a label is not listed.
+            parsed["records"] = F.when(columns[str(labels.column)].text().isNotNull(), F.array(record))
+            faults.append(bad_record)
+        parsed["fault"] = F.coalesce(*faults, *unshowable)
+        return [column.alias(name) for name, column in parsed.items()]
+
+    rows = table.select(parse).where(during(period))
+    if labels.path:
+        rows = rows.join(read_label_table(spark, labels, settings, period.end), "id", "left")
+    if labels.known_at:
+        rows = rows.withColumn("fault", F.coalesce("fault", known_too_early(labels)))
+    refuse_faults(rows)
+    rows = with_label_events(rows, labels, period.end)
+    rows = identity.drop_agreeing_copies(rows, settings.id) if settings.id else identity.with_made_ids(rows)
+    return conform(identity.with_row_numbers(rows), schemas.TRANSACTIONS)
+
+
+def _model_inputs(columns: Columns, settings: TransactionSettings) -> dict[str, Column]:
+    def key(name: str, kind: str) -> Column:
+        text = columns[name].text()
+        return F.when(text.isNotNull(), F.xxhash64(F.lit(kind), text))
+
+    # Every feature is kept both ways; the encoder learns from training rows which of them has values.
+    features = [columns[name] for name in settings.feature_columns]
+    return {
+        "id": columns[settings.id].text() if settings.id else F.lit(None).cast("string"),
+        "time": columns[settings.time].micros(settings.timezone, settings.time_unit),
+        "source": key(settings.source, "party" if settings.shared_ids else "source"),
+        "target": key(settings.target, "party" if settings.shared_ids else "target"),
+        "links": F.array(*(key(name, "link") for name in settings.links)).cast("array<long>"),
+        "amount": columns[settings.amount].number() if settings.amount else F.lit(None).cast("double"),
+        "numbers": F.array(*(as_float(values.number()) for values in features)).cast("array<float>"),
+        "categories": F.array(*(F.xxhash64(values.text()) for values in features)).cast("array<long>"),
+    }
+
+
+def _faults(columns: Columns, settings: TransactionSettings) -> list[Column]:
+    id_like = filter(None, (settings.id, settings.source, settings.target, *settings.links))
+    faults = [inexact_id(columns[name]) for name in id_like]
+    if settings.id:
+        ids = columns[settings.id]
+        faults.append(fault(ids.text().isNull(), ids, "has no id; fill it, or leave transactions.id out"))
+    if settings.amount:
+        amounts = columns[settings.amount]
+        unreadable = amounts.number().isNull() & amounts.text().isNotNull()
+        faults.append(fault(unreadable, amounts, "is not a finite number; store amounts as numbers"))
+    return faults
+
+
+def _own_values(
+    columns: Columns, settings: TransactionSettings, table: UserTable, parsed: dict[str, Column]
+) -> tuple[Column, list[Column]]:
+    """What the export shows: the user's own column or, where files disagree on its type, a common one."""
+    common = {"id": parsed["id"], "time": F.timestamp_micros(parsed["time"]), "amount": parsed["amount"]}
+    own, faults = {"id": parsed["id"]}, []
+    for role in ("id", "time", "source", "target", "amount"):
+        if (name := getattr(settings, role)) is None:
+            continue
+        is_party = role in ("source", "target")
+        values = columns[name]
+        types = (
+            table.types(settings.source, settings.target)
+            if is_party and settings.shared_ids
+            else table.types(name)
+        )
+        if len(types) == 1:
+            own[role] = values.column
+        elif is_party or role == "id":
+            own[role] = _common_id(values, types)
+            lost = own[role].isNull() & values.text().isNotNull()
+            faults.append(fault(lost, values, "is not a whole number, unlike the ids in other files"))
+        else:
+            own[role] = common[role]
+    return F.struct(*(column.alias(role) for role, column in own.items())), faults
+
+
+def _common_id(values: Values, types: set[pa.DataType]) -> Column:
+    if not all(is_number(stored) or stored == pa.null() for stored in types):
+        return values.text()
+    return values.text().try_cast("decimal(38, 0)" if any(map(pa.types.is_decimal, types)) else "long")

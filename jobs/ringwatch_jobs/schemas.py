@@ -1,0 +1,77 @@
+"""The schema of every table that stages exchange. Importing this module does not import Spark."""
+
+import pyarrow as pa
+
+# Stands for whichever type the user's own column has.
+OWN_TYPE = pa.null()
+ROW = KEY = TIME = pa.int64()
+LABEL = pa.int8()
+FRAUD, GENUINE, UNKNOWN = 1, 0, -1
+
+# `row` sorts by time, then id: the hour since 1970 above bit 32, the rank within that hour below it.
+ROWS_PER_HOUR = 1 << 32
+
+TRANSACTIONS = pa.schema(
+    {
+        "row": ROW,
+        "time": TIME,
+        "source": KEY,
+        "target": KEY,
+        "links": pa.list_(KEY),
+        "amount": pa.float64(),
+        "numbers": pa.list_(pa.float32()),
+        "categories": pa.list_(KEY),
+        "label": LABEL,
+        "label_times": pa.list_(TIME),
+        "label_values": pa.list_(LABEL),
+        "own": OWN_TYPE,
+    }
+)
+
+# `history` is packed float32, which Spark moves as one value instead of as a hundred.
+# `weight` is null for a node that is only a neighbour in this shard.
+SHARDS = pa.schema(
+    {
+        "shard": pa.int32(),
+        "row": ROW,
+        "time": TIME,
+        "split": pa.string(),
+        "label": LABEL,
+        "weight": pa.float32(),
+        "numbers": pa.list_(pa.float32()),
+        "categories": pa.list_(KEY),
+        "history": pa.binary(),
+        "neighbours": pa.list_(pa.list_(ROW)),
+    }
+)
+
+PARTY_EDGES = pa.schema({"row": ROW, "source": KEY, "target": KEY, "time": TIME, "label": LABEL})
+
+# One row per step: the edge `row` that it crossed and the `vertex` that it reached.
+WALKS = pa.schema(
+    {
+        "walk": pa.int64(),
+        "label": LABEL,
+        "step": pa.int32(),
+        "row": ROW,
+        "vertex": KEY,
+        "time": TIME,
+        "outgoing": pa.bool_(),
+    }
+)
+
+# `row` is the pruned row, or the real row whose amount and features an added one copies.
+EDITS = pa.schema(
+    {"op": pa.string(), "source": KEY, "target": KEY, "time": TIME, "row": ROW, "probability": pa.float64()}
+)
+
+NAMED_EDITS = pa.schema(
+    {
+        "op": pa.string(),
+        "source": OWN_TYPE,
+        "target": OWN_TYPE,
+        "time": pa.timestamp("us", "UTC"),
+        "id": OWN_TYPE,
+        "probability": pa.float64(),
+    }
+)

@@ -1,0 +1,59 @@
+"""Start Spark, quietly."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from ringwatch_jobs.errors import InputError
+from ringwatch_jobs.settings import SparkSettings
+from ringwatch_jobs.spark_conf import launch_conf, session_conf
+
+ROWS_PER_PARTITION = 500_000
+
+
+def start_spark(settings: SparkSettings, log: Path) -> SparkSession:
+    """The running session, or a new one. A JVM that we launch writes to `log`, not to the terminal."""
+    if session := SparkSession.getActiveSession():
+        return session
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    builder = SparkSession.builder.appName("ringwatch")
+    if "PYSPARK_GATEWAY_PORT" in os.environ:  # Under spark-submit, the JVM is already up.
+        return builder.config(map=dict(session_conf(settings))).getOrCreate()
+    _require_java()
+    with _output_to(log):
+        return builder.config(map=dict(launch_conf(settings))).getOrCreate()
+
+
+def size_shuffles(spark: SparkSession, rows: int) -> None:
+    """Fit the number of shuffle partitions to the data, unless the user has set it."""
+    if not spark.sparkContext.getConf().contains("spark.sql.shuffle.partitions"):
+        cores = spark.sparkContext.defaultParallelism
+        waves = max(1, -(-rows // (cores * ROWS_PER_PARTITION)))
+        spark.conf.set("spark.sql.shuffle.partitions", cores * waves)
+
+
+def _require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
+        raise InputError("Spark needs Java 17 or later: install it and put java on PATH, or set JAVA_HOME.")
+
+
+@contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    """A process started in this block inherits the log as its standard output and error, for good."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        with log.open("ab") as file:
+            for descriptor in saved:
+                os.dup2(file.fileno(), descriptor)
+            yield
+    finally:
+        for descriptor, original in saved.items():
+            os.dup2(original, descriptor)
+            os.close(original)

@@ -1,0 +1,161 @@
+"""What a user may set for the Spark jobs. Importing this module does not import Spark."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+from zoneinfo import available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from ringwatch_jobs.durations import DAY, Duration
+
+
+def _resolve(path: Path, info: ValidationInfo) -> Path:
+    if path.parts and path.parts[0].endswith(":"):
+        raise ValueError("must be a local or mounted path, not a URI")
+    return ((info.context or {}).get("base", Path()) / path.expanduser()).resolve()
+
+
+def _code(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip().lower()
+
+
+Location = Annotated[Path, AfterValidator(_resolve)]
+Codes = list[Annotated[str, BeforeValidator(_code)]]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class TransactionSettings(Settings):
+    path: Location
+    id: str | None = None
+    time: str
+    time_unit: Literal["ns", "us", "ms", "s", "min", "h", "d"] = "s"
+    timezone: str = "UTC"
+    source: str
+    target: str
+    shared_ids: bool = False
+    amount: str | None = None
+    type: str | None = None
+    links: list[str] = []
+    features: list[str] = []
+
+    @field_validator("timezone")
+    @classmethod
+    def known_zone(cls, zone: str) -> str:
+        if zone != "UTC" and zone not in available_timezones():
+            raise ValueError(f"{zone!r} is not a time zone; use a name such as Europe/Paris")
+        return zone
+
+    @model_validator(mode="after")
+    def no_ids_as_features(self) -> "TransactionSettings":
+        if ids := {self.id, self.source, self.target} & set(self.feature_columns):
+            raise ValueError(f"{ids.pop()!r} is an id, and ids are never features; take it out of features")
+        return self
+
+    @property
+    def feature_columns(self) -> list[str]:
+        return list(dict.fromkeys([self.type, *self.features] if self.type else self.features))
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column that is read, and the key that names it."""
+        single = {key: getattr(self, key) for key in ("id", "time", "source", "target", "amount", "type")}
+        named = [(name, key) for key in ("features", "links") for name in getattr(self, key)]
+        named += [(name, key) for key, name in single.items() if name is not None]
+        return {name: f"transactions.{key}" for name, key in named}
+
+
+class LabelSettings(Settings):
+    column: str | None = None
+    path: Location | None = None
+    id: str | None = None
+    unlisted: Literal["unknown", "genuine"] = "unknown"
+    known_at: str | None = None
+    delay: Duration
+    fraud: Codes = ["1", "true"]
+    genuine: Codes = ["0", "false"]
+    unknown: Codes = []
+    allow_features: list[str] = []
+
+    @model_validator(mode="after")
+    def has_two_classes(self) -> "LabelSettings":
+        if self.column is None and self.path is None:
+            raise ValueError("set labels.column, labels.path or both")
+        if self.column is None and self.unlisted == "unknown":
+            raise ValueError(
+                "without labels.column every listed row is fraud and no row is genuine; "
+                "set labels.unlisted: genuine"
+            )
+        fraud, genuine, unknown = map(set, (self.fraud, self.genuine, self.unknown))
+        if twice := fraud & genuine | (fraud | genuine) & unknown:
+            raise ValueError(f"{twice.pop()!r} is in more than one of labels.fraud, genuine and unknown")
+        return self
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column that holds a label or its time, and the key that names it."""
+        named = {self.column: "labels.column", self.known_at: "labels.known_at"}
+        return {name: key for name, key in named.items() if name is not None}
+
+
+class WalkSettings(Settings):
+    count: PositiveInt = 20_000
+    length: int = Field(16, ge=2, le=256)
+    alpha: float = Field(0.5, ge=0, le=1)
+    window: Duration = Field(default=DAY)
+    bias: float = Field(4.0, ge=0, le=1000)
+    horizon: int = Field(32, ge=2)
+
+
+class Limits(Settings):
+    shard_rows: PositiveInt = 2_000_000
+    training_rows: PositiveInt = 1_000_000
+    partition_edges: PositiveInt = 2_000_000
+
+
+class SparkSettings(Settings):
+    master: str = "local[*]"
+    conf: dict[str, str | bool] = {}
+
+
+@dataclass(frozen=True)
+class GraphSettings:
+    transactions: TransactionSettings
+    delay: int
+    history: int
+    neighbours: int
+    hops: int
+
+
+@dataclass(frozen=True)
+class Period:
+    """Times from `start` up to, but not including, `end`."""
+
+    start: int
+    end: int
+
+    @classmethod
+    def covering(cls, periods: Collection["Period"]) -> "Period":
+        return cls(min(period.start for period in periods), max(period.end for period in periods))
+
+
+class Span(NamedTuple):
+    """How many transactions there are, and the times of the first and the last."""
+
+    rows: int
+    first: int
+    last: int

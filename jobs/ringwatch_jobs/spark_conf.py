@@ -1,0 +1,37 @@
+"""The Spark settings that the jobs rely on. Importing this module does not import Spark."""
+
+from ringwatch_jobs.settings import SparkSettings
+
+# Results would be wrong without these, so they win over the user's.
+REQUIRED = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.caseSensitive": "true",
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+}
+TUNING = {
+    "spark.log.level": "WARN",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "32768",
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.maxPlanStringLength": "2000",
+}
+DRIVER = {"spark.driver.memory": "3g", "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"}
+LOOPBACK = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+}
+
+
+def session_conf(settings: SparkSettings) -> dict[str, str | bool]:
+    return {**TUNING, **settings.conf, **REQUIRED}
+
+
+def launch_conf(settings: SparkSettings) -> dict[str, str | bool]:
+    """Also what must be set before the JVM starts, and so is the submitter's to choose."""
+    network = LOOPBACK if settings.master.startswith("local") else {}
+    return {"spark.master": settings.master, **DRIVER, **network, **session_conf(settings)}

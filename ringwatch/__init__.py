@@ -1,0 +1,1 @@
+"""Graph fraud detection as a nightly batch pipeline."""

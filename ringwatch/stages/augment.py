@@ -1,0 +1,66 @@
+"""Train TGEditor on the walks and write its edits."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ringwatch.stages.job import Job, Summary
+from ringwatch_jobs.batches import Array, arrays
+from ringwatch_jobs.durations import SECOND
+from ringwatch_jobs.schemas import EDITS
+from ringwatch_models.errors import DataError
+from ringwatch_models.tgeditor import PartyGraph, Walks, edit_graph, train_editor
+from ringwatch_models.tgeditor.training import require_learnable
+
+
+def augment(job: Job) -> Summary:
+    config, steps = job.config, pq.read_table(job.table("walks", "walks"))
+    try:
+        require_learnable(steps.filter(np.asarray(steps["step"]) > 0)["label"].to_numpy())
+    except DataError as reason:
+        if config.augment.use == "always":
+            raise DataError(f"{reason} Set augment.use to auto or never.") from reason
+        return _write(job, EDITS.empty_table(), f"no edits. {reason}")
+
+    edges = pq.read_table(job.table("walks", "edges")).sort_by("row")
+    rows, sources, targets, times, labels = arrays(edges, "row", "source", "target", "time", "label")
+    parties, ends = np.unique([sources, targets], return_inverse=True)
+    start = times[0]
+    graph = PartyGraph.build(*ends, (times - start) / SECOND, labels, config.transactions.shared_ids)
+    walks = _walks(steps, rows, parties, start)
+    editor = train_editor(graph, walks, config.augment, config.seed, job.report)
+    job.report("editing")
+    adds, prunes = edit_graph(editor, graph, walks, config.augment, config.seed)
+
+    added_at = np.minimum(start + np.ceil(adds.time * SECOND).astype(np.int64), times[-1])
+    added = (
+        ["add"] * len(added_at),
+        parties[adds.source],
+        parties[adds.target],
+        added_at,
+        rows[adds.template],
+    )
+    pruned = (
+        ["prune"] * len(prunes.edge),
+        *(column[prunes.edge] for column in (sources, targets, times, rows)),
+    )
+    edits = [[*added, adds.probability], [*pruned, prunes.probability]]
+    table = pa.concat_tables(pa.table(columns, schema=EDITS) for columns in edits)
+    return _write(job, table, f"{len(added_at):,} edges added and {len(prunes.edge):,} pruned")
+
+
+def _walks(steps: pa.Table, rows: Array, parties: Array, start: int) -> Walks:
+    ids, label, step, row, vertex, time = arrays(steps, "walk", "label", "step", "row", "vertex", "time")
+    _, first, walk = np.unique(ids, return_index=True, return_inverse=True)
+    shape = (len(first), step.max() + 1)
+    walks = Walks(np.full(shape, -1), np.zeros(shape, np.int64), np.zeros(shape), label[first])
+    walks.edges[walk, step] = np.searchsorted(rows, row)
+    walks.vertices[walk, step] = np.searchsorted(parties, vertex)
+    walks.times[walk, step] = (time - start) / SECOND
+    return walks
+
+
+def _write(job: Job, edits: pa.Table, headline: str) -> Summary:
+    pq.write_table(edits, job.folder / "edits")
+    operations = edits["op"].to_pylist()
+    return {"headline": headline, "added": operations.count("add"), "pruned": operations.count("prune")}

@@ -9,7 +9,7 @@ from ringwatch_models.h2fdetector import H2FDetector
 from ringwatch_models.h2fdetector.model import Detection
 from ringwatch_models.shard import Array, Shard
 
-SCORING_BATCH = 4096
+SCORING_BATCH = 32_768
 
 
 @dataclass(frozen=True)

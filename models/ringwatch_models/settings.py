@@ -19,6 +19,7 @@ class Architecture:
     layers: int = LAYERS
     dropout: float = 0.1
     soft_sign: bool = False
+    shared_transform: bool = False
     own_path: bool = False
 
 
@@ -41,7 +42,7 @@ class Recipe:
 
 PRESETS = {
     "default": Recipe(
-        Architecture(soft_sign=True, own_path=True),
+        Architecture(soft_sign=True, shared_transform=True, own_path=True),
         learning_rate=2e-3,
         weight_decay=0.05,
         decoupled_decay=True,

@@ -20,7 +20,7 @@ def signed_attention(
         attention(u) = softmax over u of LeakyReLU(sign(u, v) * s[u, r, h] + t[v, r, h])
         out[v, r, h] = sum over u of attention(u) * sign(u, v) * messages[u, r, h]
 
-    Shapes: messages [nodes, relations, heads, width]; s [nodes, relations, heads]; p [nodes]; t and q
+    Shapes: messages [nodes, relations or 1, heads, width]; s [nodes, relations, heads]; p [nodes]; t and q
     like s and p, for the receivers. A row without senders gives zeros.
     """
     operator = _FusedOnCpu.apply if messages.is_cpu else scatter_attention
@@ -42,7 +42,8 @@ def scatter_attention(
     )
     weights = (logits - largest[rows]).exp()
     attention = weights / torch.zeros_like(by_row).index_add(0, rows, weights)[rows]
-    weighted = (attention * sign).unsqueeze(2) * messages.flatten(0, 1)[columns]
+    sent = messages.flatten(0, 1)[columns if messages.shape[1] > 1 else senders]
+    weighted = (attention * sign).unsqueeze(2) * sent
     out = messages.new_zeros(len(by_row), *messages.shape[2:]).index_add(0, rows, weighted)
     return out.unflatten(0, t.shape[:2])
 

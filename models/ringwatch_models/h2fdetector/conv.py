@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ class H2FConv(nn.Module):
         message     = sign(score) * W_r x_u                  (the score itself with `soft_sign`)
         out_r[v]    = sum over u of softmax(LeakyReLU(a_r . [message, W_r x_v])) * message
 
-    Heads are concatenated, or summed without `concat`; a linear layer mixes the relations.
+    Heads are concatenated, or summed without `concat`; a linear layer mixes the relations. With
+    `shared_transform` one W serves every relation, which leaves a_r and the mix to tell them apart.
 
     Shapes: x [nodes, in_channels]; edges one `edge_index` per relation, or an `Adjacency`;
     result [receivers, out_channels], which is heads * head_width with `concat` and head_width without.
@@ -30,16 +32,16 @@ class H2FConv(nn.Module):
 
     def __init__(
         self, in_channels: int, head_width: int, relations: int, heads: int = 4, concat: bool = True,
-        soft_sign: bool = False,
+        soft_sign: bool = False, shared_transform: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
-        self.shape = (relations, heads, head_width)
+        self.shape = (1 if shared_transform else relations, heads, head_width)
         self.concat, self.soft_sign = concat, soft_sign
         self.out_channels = heads * head_width if concat else head_width
         self.project = nn.Linear(in_channels, heads * head_width)
         self.identify = nn.Linear(3 * heads * head_width, 1)
-        self.transform = nn.Linear(in_channels, relations * heads * head_width)
-        self.attend = nn.Parameter(torch.randn(2, *self.shape) / head_width**0.5)
+        self.transform = nn.Linear(in_channels, math.prod(self.shape))
+        self.attend = nn.Parameter(torch.randn(2, relations, heads, head_width) / head_width**0.5)
         self.mix = nn.Linear(relations * self.out_channels, self.out_channels)
 
     def forward(self, x: Tensor, edges: Adjacency | Sequence[Tensor]) -> tuple[Tensor, Connections]:
@@ -67,4 +69,4 @@ class H2FConv(nn.Module):
             torch.cat([scorer[None] @ self.project.weight, weight]),
             torch.cat([scorer[None] @ self.project.bias, bias]),
         )
-        return scalars[:, 0], scalars[:, 1:].unflatten(1, self.shape[:2])
+        return scalars[:, 0], scalars[:, 1:].unflatten(1, attend.shape[:2])

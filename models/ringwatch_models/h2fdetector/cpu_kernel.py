@@ -38,6 +38,7 @@ def forward(
     totals = np.zeros_like(t)
     for v in prange(receivers):
         for r in range(relations):
+            m = min(r, messages.shape[1] - 1)
             first, end = offsets[v * relations + r], offsets[v * relations + r + 1]
             for edge in range(first, end):
                 u = senders[edge]
@@ -57,7 +58,7 @@ def forward(
                     weight = np.exp(logit - log_total[v, r, h])
                     totals[v, r, h] += weight
                     for d in range(len(width)):
-                        out[v, r, h, d] += weight * sign * messages[u, r, h, d]
+                        out[v, r, h, d] += weight * sign * messages[u, m, h, d]
             if end > first:
                 for h in range(len(heads)):
                     log_total[v, r, h] += np.log(totals[v, r, h])
@@ -87,13 +88,14 @@ def backward_to_receivers(
     d_t, d_q = np.zeros_like(t), np.zeros_like(q)
     for v in prange(receivers):
         for r in range(relations):
+            m = min(r, messages.shape[1] - 1)
             for edge in range(offsets[v * relations + r], offsets[v * relations + r + 1]):
                 u = senders[edge]
                 sign = _sign(p[u] + q[v], soft)
                 for h in range(len(heads)):
                     along = ZERO
                     for d in range(len(width)):
-                        along += d_out[v, r, h, d] * messages[u, r, h, d]
+                        along += d_out[v, r, h, d] * messages[u, m, h, d]
                     _, d_logit, d_sign = _edge_gradients(
                         sign, s[u, r, h], t[v, r, h], log_total[v, r, h], along, baseline[v, r, h]
                     )
@@ -112,18 +114,19 @@ def backward_to_senders(
     d_messages, d_s, d_p = np.zeros(messages.shape, messages.dtype), np.zeros_like(s), np.zeros_like(p)
     for u in prange(nodes):
         for r in range(relations):
+            m = min(r, messages.shape[1] - 1)
             for edge in range(offsets[u * relations + r], offsets[u * relations + r + 1]):
                 v = receivers[edge]
                 sign = _sign(p[u] + q[v], soft)
                 for h in range(len(heads)):
                     along = ZERO
                     for d in range(len(width)):
-                        along += d_out[v, r, h, d] * messages[u, r, h, d]
+                        along += d_out[v, r, h, d] * messages[u, m, h, d]
                     attention, d_logit, d_sign = _edge_gradients(
                         sign, s[u, r, h], t[v, r, h], log_total[v, r, h], along, baseline[v, r, h]
                     )
                     for d in range(len(width)):
-                        d_messages[u, r, h, d] += attention * sign * d_out[v, r, h, d]
+                        d_messages[u, m, h, d] += attention * sign * d_out[v, r, h, d]
                     d_s[u, r, h] += d_logit * sign
                     if soft:
                         d_p[u] += d_sign * (ONE - sign * sign)

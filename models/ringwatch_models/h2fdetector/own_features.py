@@ -3,6 +3,7 @@ from torch import Tensor, nn
 
 BINS = 16
 MISSING = -1 / BINS
+ROWS_THAT_FIT_THE_CACHE = 512
 
 
 class OwnFeatures(nn.Module):
@@ -12,11 +13,11 @@ class OwnFeatures(nn.Module):
     for `MISSING`, so inputs should be ranks. Shapes: [nodes, in_channels] to [nodes, out_channels].
     """
 
-    edges: Tensor
+    centres: Tensor
 
     def __init__(self, in_channels: int, out_channels: int, dropout: float) -> None:
         super().__init__()
-        self.register_buffer("edges", torch.arange(-1.0, BINS), persistent=False)
+        self.register_buffer("centres", torch.arange(-0.5, BINS), persistent=False)
         self.layers = nn.Sequential(
             nn.Linear(in_channels * (BINS + 1), out_channels),
             nn.LayerNorm(out_channels),
@@ -25,5 +26,7 @@ class OwnFeatures(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        filled = (x.unsqueeze(-1) * BINS - self.edges).clamp(0, 1)
-        return self.layers(filled.flatten(1) - 0.5)
+        return torch.cat([self.layers(self._binned(part)) for part in x.split(ROWS_THAT_FIT_THE_CACHE)])
+
+    def _binned(self, x: Tensor) -> Tensor:
+        return (x.unsqueeze(-1) * BINS - self.centres).clamp(-0.5, 0.5).flatten(1)

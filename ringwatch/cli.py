@@ -1,5 +1,6 @@
 """The `ringwatch` command."""
 
+import os
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -134,6 +135,8 @@ def _score(scoring: Run) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Idle OpenMP threads spin for so long that one other busy process can slow training fifty-fold.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         app(arguments, prog_name="ringwatch")
     except USER_FAULTS as fault:

@@ -8,7 +8,7 @@ from numba import njit, prange
 from ringwatch_models.h2fdetector.own_features import MISSING
 from ringwatch_models.shard import Array, Shard
 
-KNOTS = 33
+KNOTS = 64
 MOST_CATEGORIES = 1000
 FEWEST_ROWS_OF_A_CATEGORY = 10
 
@@ -21,8 +21,11 @@ class Encoder:
     vocabularies: list[list[int]]
 
     @classmethod
-    def fit(cls, numbers: Array, categories: Array) -> "Encoder":
-        return cls([_knots(column) for column in numbers.T], [_common(column) for column in categories.T])
+    def fit(cls, numbers: Array, categories: Array, labels: Array) -> "Encoder":
+        """Each class has half the say in the knots, so the tails where fraud lives get their share."""
+        weights = 1 / np.bincount(labels)[labels]
+        knots = [_knots(column, weights) for column in numbers.T]
+        return cls(knots, [_common(column) for column in categories.T])
 
     @property
     def vocabulary_sizes(self) -> list[int]:
@@ -40,11 +43,14 @@ class Encoder:
         return replace(shard, numbers=_ranks(shard.numbers, padded, counts), categories=codes)
 
 
-def _knots(column: Array) -> list[float]:
-    present = column[np.isfinite(column)]
-    if not len(present):
+def _knots(column: Array, weights: Array) -> list[float]:
+    present = np.isfinite(column)
+    if not present.any():
         return []
-    return np.unique(np.quantile(present, np.linspace(0, 1, KNOTS), method="nearest")).tolist()
+    shares = np.linspace(0, 1, KNOTS)
+    return np.unique(
+        np.quantile(column[present], shares, weights=weights[present], method="inverted_cdf")
+    ).tolist()
 
 
 def _common(column: Array) -> list[int]:

@@ -65,7 +65,7 @@ def train_detector(
 ) -> Fit:  # fmt: skip
     """Shards may load on access: only one of each sequence is held at a time."""
     recipe = settings.recipe
-    encoder = Encoder.fit(profile.numbers, profile.categories)
+    encoder = Encoder.fit(profile.numbers, profile.categories, profile.labels)
     training_shard, validation_shard = _encoded(training, encoder), _encoded(validation, encoder)
     genuine_rate = max(recipe.genuine_per_fraud * profile.frauds, recipe.least_genuine) / profile.genuine
     with seeded(seed) as random:

@@ -38,7 +38,7 @@ def label_record(
 def read_label_table(
     spark: SparkSession, labels: LabelSettings, transactions: TransactionSettings, end: int
 ) -> DataFrame:
-    """(id, records) from a table of its own."""
+    """(id, records, label_file) from a table of its own. The file is that of the earliest record."""
     id_column = labels.id or transactions.id
     assert labels.path and id_column
     table = UserTable(spark, labels.path, "labels.path", {id_column: "labels.id", **labels.columns})
@@ -51,7 +51,9 @@ def read_label_table(
 
     rows = table.select(parse)
     refuse_faults(rows)
-    return rows.groupBy("id").agg(F.collect_set("record").alias("records"))
+    return rows.groupBy("id").agg(
+        F.collect_set("record").alias("records"), F.min_by("file", "record.at").alias("label_file")
+    )
 
 
 def known_too_early(labels: LabelSettings) -> Column:

@@ -54,6 +54,9 @@ def read_transactions(
     rows = table.select(parse).where(during(period))
     if labels.path:
         rows = rows.join(read_label_table(spark, labels, settings, period.end), "id", "left")
+        rows = rows.withColumn(
+            "file", F.when(F.col("fault").isNull(), F.col("label_file")).otherwise(F.col("file"))
+        )
     if labels.known_at:
         rows = rows.withColumn("fault", F.coalesce("fault", known_too_early(labels)))
     refuse_faults(rows)

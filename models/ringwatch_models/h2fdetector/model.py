@@ -60,7 +60,9 @@ class H2FDetector(nn.Module):
         self.convs = nn.ModuleList()
         for layer in range(arch.layers):
             concat = arch.own_path or layer < arch.layers - 1
-            conv = H2FConv(width, arch.head_width, relations, arch.heads, concat, arch.soft_sign, arch.shared_transform)
+            conv = H2FConv(
+                width, arch.head_width, relations, arch.heads, concat, arch.soft_sign, arch.shared_transform
+            )
             self.convs.append(conv)
             width = conv.out_channels
         self.classify: nn.Module = nn.Linear(width, 1)

@@ -1,0 +1,32 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ringwatch_jobs.session import size_shuffles, start_spark
+from ringwatch_jobs.settings import SparkSettings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+os.environ["GOMP_SPINCOUNT"] = "3000"  # As the CLI sets it, but before any test imports torch.
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+
+
+@pytest.fixture(scope="session")
+def shared_spark(tmp_path_factory):
+    """One JVM for the whole suite; stages that run in this process find and use it."""
+    session = start_spark(SparkSettings(master="local[2]"), tmp_path_factory.mktemp("spark") / "spark.log")
+    size_shuffles(session, rows=0)
+    return session
+
+
+@pytest.fixture
+def spark(shared_spark, tmp_path):
+    shared_spark.sparkContext.setCheckpointDir(str(tmp_path / "checkpoints"))
+    return shared_spark

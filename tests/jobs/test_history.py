@@ -1,0 +1,136 @@
+"""The history kernel against a row-by-row reading of rules 1 and 2."""
+
+import numpy as np
+import pyarrow as pa
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from ringwatch_jobs.batches import whole_keys
+from ringwatch_jobs.durations import HOUR, SECOND
+from ringwatch_jobs.graph.history import LEAST_DEVIATION, describe_history
+from ringwatch_jobs.graph.layout import history_features, windows
+
+HISTORY, DELAY, NEIGHBOURS = 40 * HOUR, 3 * HOUR, 2
+SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("key", "time", "row"), pa.int64()),
+        "amount": pa.float64(),
+        **dict.fromkeys(("asks", "real", "linkable"), pa.bool_()),
+        "label_times": pa.list_(pa.int64()),
+        "label_values": pa.list_(pa.int8()),
+    }
+)
+
+
+@st.composite
+def tables(draw):
+    """Whole hours, so that ties and window edges are common."""
+    random, rows = np.random.default_rng(draw(st.integers(0, 2**32))), []
+    for key, hour in sorted(random.integers([3, 70], size=(draw(st.integers(1, 80)), 2)).tolist()):
+        real = random.random() < 0.9
+        events = np.sort(random.integers(hour, hour + 12, random.integers(4) * real)) * HOUR
+        values = (
+            *(key, hour * HOUR, len(rows), random.choice([None, 0, -12.5, 0.1, 30, 999.99])),
+            *(random.random() < 0.9, real, random.random() < 0.9),
+            *(events, random.integers(-1, 2, len(events)).tolist()),
+        )
+        rows.append(dict(zip(SCHEMA.names, values, strict=True)))
+    return rows
+
+
+def label_at(row, time):
+    return [
+        -1,
+        *(label for at, label in zip(row["label_times"], row["label_values"], strict=True) if at < time),
+    ][-1]
+
+
+def mean(values):
+    return np.mean(values) if len(values) else np.nan
+
+
+def compare(first, second):
+    return (first - second) / (abs(first) + abs(second)) if first or second else np.nan
+
+
+def brute_force(rows, me):
+    now, own = me["time"], np.nan if me["amount"] is None else me["amount"]
+    earlier = [row for row in rows if row["key"] == me["key"] and now - HISTORY <= row["time"] < now]
+    real = [row for row in earlier if row["real"]]
+    frauds, genuine = ([row for row in real if label_at(row, now) == label] for label in (1, 0))
+
+    def within(found, span):
+        return [row for row in found if row["time"] >= now - span]
+
+    def amounts(found):
+        return [row["amount"] for row in found if row["amount"] is not None]
+
+    def age(found, index):
+        return (now - found[index]["time"]) / SECOND if found else np.nan
+
+    features = []
+    for span in windows(HISTORY):
+        average = mean(amounts(within(real, span)))
+        bad, good = len(within(frauds, span + DELAY)), len(within(genuine, span + DELAY))
+        features += [
+            len(within(real, span)),
+            average,
+            compare(own, average),
+            compare(average, mean(amounts(real))),
+        ]
+        features += [bad, mean([1] * bad + [0] * good)]
+    logs = np.arcsinh(amounts(real))
+    deviations = (np.arcsinh(own) - mean(logs)) / (mean((logs - mean(logs)) ** 2) ** 0.5 + LEAST_DEVIATION)
+    run = [row for row in frauds if not genuine or row["row"] > genuine[-1]["row"]]
+    features += [
+        age(real, -1),
+        age(real, 0),
+        deviations,
+        age(frauds, -1),
+        age(genuine, -1),
+        len(run),
+        age(run, 0),
+    ]
+    linkable = [row for row in earlier if row["linkable"]]
+    return features, *([row["row"] for row in found[::-1][:NEIGHBOURS]] for found in (linkable, frauds))
+
+
+def describe(rows):
+    found = describe_history(pa.RecordBatch.from_pylist(rows, SCHEMA), HISTORY, DELAY, NEIGHBOURS)
+    return {row["row"]: row for row in found.to_pylist()}
+
+
+@given(tables())
+@settings(max_examples=150)
+def test_matches_brute_force(rows):
+    found = describe(rows)
+    assert list(found) == [row["row"] for row in rows if row["asks"]]
+    for number, ours in found.items():
+        features, newest, frauds = brute_force(rows, rows[number])
+        assert len(features) == len(history_features(HISTORY))
+        np.testing.assert_allclose(
+            np.frombuffer(ours["features"], np.float32), features, rtol=2e-3, atol=1e-6
+        )
+        assert (ours["newest"], ours["frauds"]) == (newest, frauds)
+
+
+@given(tables(), st.integers(0, 70))
+def test_later_rows_later_labels_and_other_keys_change_no_bit(rows, hour):
+    cut = hour * HOUR
+    known = []
+    for row in rows:
+        if row["key"] == 1 and row["time"] <= cut:
+            events = int((row["label_times"] < cut).sum())
+            known.append(row | {name: row[name][:events] for name in ("label_times", "label_values")})
+        elif row["key"] == 0:
+            row["amount"] = 1e300
+    assume(known)
+    assert describe(known).items() <= describe(rows).items()
+
+
+@given(st.lists(st.integers(0, 5)), st.integers(1, 7))
+def test_batches_are_cut_between_keys(keys, size):
+    table = pa.table({"key": pa.array(sorted(keys), pa.int64())})
+    batches = [batch["key"].to_pylist() for batch in whole_keys(table.to_batches(size), "key")]
+    assert [key for batch in batches for key in batch] == sorted(keys)
+    assert sum(len(set(batch)) for batch in batches) == len(set(keys))

@@ -1,0 +1,137 @@
+"""TGEditor on cards that keep to their own town's merchants, but for a few planted false edges."""
+
+import numpy as np
+import pytest
+import torch
+
+from ringwatch_models.errors import DataError
+from ringwatch_models.runtime import seeded
+from ringwatch_models.settings import EditorSettings
+from ringwatch_models.tgeditor import PartyGraph, Walks, edit_graph, train_editor
+from ringwatch_models.tgeditor.candidates import CANDIDATES, GAP_SCALE, propose
+from ringwatch_models.tgeditor.walks import real_steps
+
+CARDS, TOWNS, EDGES, SECONDS = 200, 20, 6000, 3e6
+SETTINGS = EditorSettings(steps=120)
+FALSE = np.arange(EDGES) % 25 == 0
+
+
+@pytest.fixture(scope="module")
+def graph():
+    random = np.random.default_rng(0)
+    cards = random.integers(CARDS, size=EDGES)
+    towns = np.where(FALSE, cards + random.integers(1, TOWNS, EDGES), cards) % TOWNS
+    merchants = CARDS + 3 * towns + random.integers(3, size=EDGES)
+    labels = (towns == 0).astype(np.int8)
+    return PartyGraph.build(
+        cards, merchants, np.sort(random.random(EDGES)) * SECONDS, labels, shared_ids=False
+    )
+
+
+@pytest.fixture(scope="module")
+def walks(graph):
+    """Fraud walks take the very next edge, and genuine ones skip ahead."""
+    random, count, length = np.random.default_rng(1), 3000, 6
+    walks = Walks(
+        np.full((count, length), -1),
+        np.zeros((count, length), int),
+        np.zeros((count, length)),
+        np.arange(count) % 2,
+    )
+    for walk, label in enumerate(walks.labels):
+        at = random.integers(2 * EDGES)
+        for step in range(length):
+            vertex = walks.vertices[walk, step] = graph.other[at]
+            walks.edges[walk, step], walks.times[walk, step] = graph.edge[at], graph.time[at]
+            first, end = graph.offsets[vertex : vertex + 2]
+            at = (
+                first
+                + np.searchsorted(graph.time[first:end], graph.time[at], "right")
+                + (1 - label) * random.integers(2, 6)
+            )
+            if at >= end:
+                break
+    return walks
+
+
+@pytest.fixture(scope="module")
+def editor(graph, walks):
+    return train_editor(graph, walks, SETTINGS, seed=0)
+
+
+@pytest.fixture(scope="module")
+def edits(editor, graph, walks):
+    return edit_graph(editor, graph, walks, SETTINGS, seed=0)
+
+
+def steps_of(editor, graph, walks):
+    return real_steps(graph, walks, np.random.default_rng(0), next(editor.generator.parameters()).device)
+
+
+def test_a_real_edge_does_not_vouch_for_itself():
+    graph = PartyGraph.build(
+        np.array([0, 0, 0]), np.array([1, 2, 2]), np.array([5.0, 6, 9]), np.zeros(3), False
+    )
+    others, _, features = propose(
+        graph, np.array([0, 0]), np.array([5.0, 6]), np.array([0, 1]), np.random.default_rng(0)
+    )
+    assert others[:, 0].tolist() == [1, 2]
+    assert np.expm1(2 * features[:, 0, 0]) == pytest.approx([0, 1])
+    assert np.expm1(GAP_SCALE * features[1, 0, 2]) == pytest.approx(3)
+
+
+def test_prunes_find_the_false_edges_and_spare_fraud(edits, graph):
+    pruned = edits.prunes.edge
+    assert 20 <= len(pruned) <= SETTINGS.budget * EDGES
+    assert FALSE[pruned].mean() > 0.8
+    assert (FALSE & (graph.label == 1)).any()
+    assert not graph.label[pruned].any()
+    assert (edits.prunes.probability < SETTINGS.prune_threshold).all()
+
+
+def test_adds_are_plausible_and_respect_time_and_the_kinds_of_party(edits):
+    adds = edits.adds
+    assert 20 <= len(adds.source) <= SETTINGS.budget * EDGES
+    assert (adds.source < CARDS).all()
+    assert (adds.target >= CARDS).all()
+    assert ((adds.time > 0) & (adds.time <= SECONDS)).all()
+    assert (adds.source % TOWNS == (adds.target - CARDS) // 3).mean() > 0.9
+    assert (adds.probability > SETTINGS.add_threshold).all()
+
+
+def test_the_class_changes_the_generated_gaps(editor, graph, walks):
+    real, gaps = steps_of(editor, graph, walks[:500]), []
+    for label in torch.eye(2).to(real.labels):
+        with seeded(0) as random, torch.no_grad():
+            generated = editor.generator.generate(
+                graph, walks[:500], real._replace(labels=label.expand(500, 2)), random
+            )
+        assert (generated.gaps >= 0).all()
+        gaps.append(torch.expm1(generated.gaps[:, 1:] * GAP_SCALE).median())
+    assert gaps[0] > 2 * gaps[1]
+
+
+def test_the_edit_critic_prefers_real_walks(editor, graph, walks):
+    real = steps_of(editor, graph, walks[:500])
+    # The third candidate of a step is the end of any edge.
+    swapped = real._replace(choice=torch.eye(CANDIDATES)[2].to(real.choice).expand_as(real.choice))
+    assert (editor.edit_critic(real) > editor.edit_critic(swapped)).float().mean() > 0.9
+
+
+def test_the_edit_critic_can_veto(editor, graph, walks):
+    def distrusts_change(steps):
+        # Original walks are judged second.
+        distrusts_change.calls += 1
+        return torch.full((len(steps.mask),), float(distrusts_change.calls % 2 == 0))
+
+    distrusts_change.calls = 0
+    adds, prunes = edit_graph(editor._replace(edit_critic=distrusts_change), graph, walks, SETTINGS, seed=0)
+    assert (len(adds.source), len(prunes.edge)) == (0, 0)
+
+
+def test_a_missing_class_or_one_step_walks_are_named(graph, walks):
+    with pytest.raises(DataError, match="No fraud walk"):
+        train_editor(graph, walks[walks.labels == 0], SETTINGS, 0)
+    first_steps = Walks(walks.edges[:, :1], walks.vertices[:, :1], walks.times[:, :1], walks.labels)
+    with pytest.raises(DataError, match="past its first step"):
+        train_editor(graph, first_steps, SETTINGS, 0)

@@ -1,0 +1,63 @@
+"""The real DAG under `airflow dags test`, with its Spark stages sent through spark-submit."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from projects import DAY
+
+DAGS = Path(__file__).parents[2] / "dags"
+
+
+@pytest.fixture
+def in_airflow(trained, tmp_path):
+    project = trained.copy(tmp_path / "my $(project)", with_models=False)
+    environment = os.environ | {
+        "AIRFLOW_HOME": str(tmp_path / "airflow"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+        "RINGWATCH_CONFIG": str(project.config),
+    }
+
+    def run(*command):
+        result = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout[-5000:] + result.stderr[-5000:]
+        return result.stdout
+
+    return project, run
+
+
+def test_the_dag_gives_what_the_command_line_gives(trained, in_airflow):
+    project, run = in_airflow
+    run("airflow", "db", "migrate")
+    log = run("airflow", "dags", "test", "ringwatch_nightly", DAY)
+    assert "spark-submit --master local[*]" in log
+    found, expected = project.scores(), trained.scores()
+    assert list(found.index) == list(expected.index)
+    if not torch.cuda.is_available():
+        assert list(found.model_version) == list(expected.model_version)
+        np.testing.assert_allclose(found.score, expected.score, atol=1e-6)
+
+
+DAYS = f"""
+import runpy, sys
+from datetime import datetime
+from types import SimpleNamespace
+
+day_of = runpy.run_path({str(DAGS / "ringwatch_nightly.py")!r})["day_of"]
+assert not {{"torch", "pyspark"}} & set(sys.modules)
+for chosen, logical in [(None, "2026-03-01T08:00Z"), (None, "2026-03-01T00:00Z"), (None, None), ("2026-01-05", None)]:
+    logical = logical and datetime.fromisoformat(logical)
+    print(day_of(chosen, SimpleNamespace(logical_date=logical, run_after=datetime.fromisoformat("2026-03-03T02:00Z"))))
+"""
+
+
+def test_scheduled_typed_dateless_and_chosen_days_west_of_greenwich(in_airflow):
+    project, run = in_airflow
+    project.configure(transactions={"timezone": "America/Los_Angeles"})
+    assert run(sys.executable, "-c", DAYS).split()[-4:] == ["2026-03-01"] * 3 + ["2026-01-05"]

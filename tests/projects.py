@@ -1,0 +1,75 @@
+"""A small simulated project on disk, driven through the command line in this process."""
+
+import shutil
+from copy import deepcopy
+from datetime import UTC, datetime
+
+import pyarrow.parquet as pq
+import yaml
+
+from ringwatch.cli import main
+from ringwatch.demo import write_demo
+from ringwatch.simulator import Simulation
+
+AS_OF = datetime(2026, 2, 10, tzinfo=UTC)
+DAY = "2026-02-10"
+SMALL = {
+    "history": "8d",
+    "split": {"train": "22d", "validation": "6d", "test": "6d"},
+    "walks": {"count": 1500, "length": 6},
+    "augment": {"use": "always", "steps": 40},
+    "detector": {"epochs": 3},
+    "alerts": {"budget": 5},
+}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.config, self.work = folder, folder / "demo.yaml", folder / "work"
+
+    @classmethod
+    def create(cls, folder):
+        write_demo(folder, Simulation(days=45, rows_per_day=150))
+        return cls(folder).configure(**SMALL, labels={"delay": "5d"})
+
+    def copy(self, folder, with_models=True):
+        left_out = ("runs", "scores", "logs") if with_models else ("work",)
+        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns(*left_out))
+        return Project(folder)
+
+    def configure(self, **changes):
+        config = yaml.safe_load(self.config.read_text())
+        for key, value in deepcopy(changes).items():
+            config[key] = config.get(key, {}) | value if isinstance(value, dict) else value
+        self.config.write_text(yaml.safe_dump(config))
+        return self
+
+    def run(self, *arguments):
+        """The exit status."""
+        try:
+            main([*arguments, "-c", str(self.config)])
+        except SystemExit as stop:
+            return stop.code
+
+    def read(self, table):
+        return pq.read_table(self.folder / "data" / table).to_pandas()
+
+    def write(self, table, frame, files=1):
+        folder = self.folder / "data" / table
+        shutil.rmtree(folder)
+        folder.mkdir()
+        for part in range(files):
+            frame.iloc[part::files].to_parquet(folder / f"{part}.parquet")
+
+    def export(self, day=DAY):
+        return self.work / "scores" / f"date={day}" / "scores.parquet"
+
+    def scores(self, day=DAY):
+        return pq.ParquetFile(self.export(day)).read().to_pandas().set_index("id")
+
+    def models(self):
+        return sorted((self.work / "models").glob("*"))
+
+    def published(self):
+        files = (file for name in ("scores", "models", "registry") for file in (self.work / name).rglob("*"))
+        return {file: (file.stat().st_mtime_ns, file.read_bytes()) for file in files if file.is_file()}

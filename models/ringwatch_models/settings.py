@@ -86,7 +86,7 @@ class DetectorSettings(Settings):
 class EditorSettings(Settings):
     steps: PositiveInt = 300
     add_threshold: float = Field(0.6, gt=0, le=1)
-    prune_threshold: float = Field(0.1, ge=0, lt=1)
+    prune_threshold: float = Field(0.2, ge=0, lt=1)
     budget: float = Field(0.02, ge=0, le=1)
 
 

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench java
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[airflow,dev]'
+	touch $@
+
+# Checked first, so that nobody waits for the installation to find out.
+java:
+	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version >/dev/null 2>&1 || { \
+		echo "Spark needs Java 17 or later: install it and put java on PATH, or set JAVA_HOME." >&2; exit 2; }
+
+demo: java install
+	$(BIN)/ringwatch demo
+
+test: java install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: java install
+	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/handbook.py

@@ -1,0 +1,127 @@
+"""The inner loops on their own: a detector epoch beside PyG's GATConv, a TGEditor round, and walk steps."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch_geometric.nn import GATConv
+
+from ringwatch_jobs.settings import WalkSettings
+from ringwatch_jobs.walks.kernel import advance
+from ringwatch_models.h2fdetector import Adjacency, H2FDetector, detector_loss
+from ringwatch_models.runtime import best_device
+from ringwatch_models.tgeditor import PartyGraph, Walks
+from ringwatch_models.tgeditor.critics import Critic
+from ringwatch_models.tgeditor.generator import Generator
+from ringwatch_models.tgeditor.training import adversarial_game
+from ringwatch_models.tgeditor.walks import Steps, real_steps
+
+DEVICE = best_device()
+FEATURES = 32
+CLIQUE_SIZES = (3, 26, 149)
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The median, after one run that compiles and warms up."""
+    times = []
+    for _ in range(repeats + 1):
+        started = time.perf_counter()
+        work()
+        if DEVICE.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[1:])
+
+
+def cliques(nodes: int, size: int) -> torch.Tensor:
+    groups = torch.randperm(nodes)[: nodes // size * size].view(-1, size)
+    pairs = torch.cartesian_prod(torch.arange(size), torch.arange(size))
+    return groups[:, pairs].flatten(0, 1).T.contiguous().to(DEVICE)
+
+
+def epoch_seconds(network: torch.nn.Module, loss: Callable[[], torch.Tensor]) -> float:
+    optimiser = torch.optim.Adam(network.parameters())
+    return seconds(lambda: (optimiser.zero_grad(), loss().backward(), optimiser.step()))
+
+
+def detector_epoch(nodes: int) -> None:
+    edges = [cliques(nodes, size) for size in CLIQUE_SIZES]
+    x, labels = torch.randn(nodes, FEATURES, device=DEVICE), (torch.rand(nodes, device=DEVICE) < 0.15).long()
+    detector, hops = H2FDetector(FEATURES, len(edges)).to(DEVICE), [Adjacency.from_edges(edges, nodes)] * 2
+    ours = epoch_seconds(detector, lambda: detector_loss(detector.detect(x, hops), labels))
+
+    peer = torch.nn.ModuleList(GATConv(FEATURES, 8, heads=4, add_self_loops=False) for _ in range(6)).to(
+        DEVICE
+    )
+
+    def peer_loss() -> torch.Tensor:
+        h = x
+        for layer in (peer[:3], peer[3:]):
+            h = (
+                torch.stack([conv(h, edge_index) for conv, edge_index in zip(layer, edges, strict=True)])
+                .sum(0)
+                .relu()
+            )
+        return torch.nn.functional.cross_entropy(h, labels)
+
+    theirs = epoch_seconds(peer, peer_loss)
+    print(
+        f"== detector epoch, {nodes:,} nodes, {len(hops[0].senders):,} edges, {DEVICE}: "
+        f"{ours:.2f} s; PyG GATConv {theirs:.2f} s; {theirs / ours:.1f} times"
+    )
+
+
+def editor_round(vertices: int) -> None:
+    random, edges = np.random.default_rng(0), 3 * vertices
+    source = np.arange(edges) % vertices
+    target = (source + random.integers(1, vertices, edges)) % vertices
+    graph = PartyGraph.build(source, target, random.random(edges) * 1e7, random.integers(2, size=edges), True)
+
+    def draw(count: int) -> tuple[Walks, Steps]:
+        """Any edges will do for timing."""
+        at = np.sort(random.integers(2 * edges, size=(count, 16)))
+        walks = Walks(
+            graph.edge[at], graph.other[at], np.sort(graph.time[at]), random.integers(2, size=count)
+        )
+        return walks, real_steps(graph, walks, random, DEVICE)
+
+    play = adversarial_game(graph, Generator().to(DEVICE), Critic().to(DEVICE), draw, random)
+    print(f"== TGEditor round, {vertices:,} vertices, {DEVICE}: {seconds(play, 9):.2f} s")
+
+
+def walk_steps(vertices: int, edges: int, walks: int) -> None:
+    random = np.random.default_rng(0)
+    source = random.integers(vertices, size=edges)
+    target, row = (source + random.integers(1, vertices, edges)) % vertices, np.tile(np.arange(edges), 2)
+    shares = random.random(2 * edges)
+    halves = pa.table(
+        {
+            **{
+                "vertex": np.append(source, target),
+                "other": np.append(target, source),
+                "row": row,
+                "time": row,
+            },
+            **{"label": (row % 2).astype(np.int8), "outgoing": np.arange(2 * edges) < edges},
+            **{"other_genuine": shares, "other_fraud": 1 - shares},
+        }
+    )
+    walkers = halves.take(random.integers(2 * edges, size=walks)).append_column(
+        "walk", pa.array(np.arange(walks))
+    )
+    walkers = walkers.append_column("step", pa.array(np.zeros(walks, np.int32)))
+    steps = len(advance(walkers, halves, WalkSettings(), 0))
+    rate = steps / seconds(lambda: advance(walkers, halves, WalkSettings(), 0))
+    print(f"== walk kernel, {edges:,} edges, one core, index included: {rate / 1e6:.1f}M steps/s")
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    for size in (11_488, 45_954):
+        detector_epoch(size)
+    for size in (3_390, 1_000_000):
+        editor_round(size)
+    walk_steps(15_000, 1_750_000, 1_000_000)

@@ -1,0 +1,28 @@
+"""Wall time and peak memory of a command, with every process that it starts."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+ENVIRONMENT = os.environ | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "SPARK_LOCAL_IP": "127.0.0.1",
+}
+
+
+def measure(name: str, *command: str | Path, quiet: bool = False, **environment: str) -> None:
+    output = subprocess.DEVNULL if quiet else None
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, env=ENVIRONMENT | environment, stdout=output, stderr=output)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(part.memory_info().rss for part in [process, *process.children(True)]))
+        time.sleep(0.2)
+    if process.returncode:
+        sys.exit(f"{name} failed with status {process.returncode}")
+    print(f"== {name}: {time.perf_counter() - started:.0f} s, {peak / 1e9:.1f} GB", flush=True)

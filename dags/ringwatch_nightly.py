@@ -81,4 +81,4 @@ with DAG(
 ):
     training = chain_stages("training", scoring=False)
     scoring = chain_stages("scoring", scoring=True)
-    training["promote"] >> scoring["score"]
+    training["promote"] >> scoring["ingest"]

@@ -46,7 +46,8 @@ def show_model(metrics: dict[str, Any], folder: str) -> None:
         f"  AP {held_out['average_precision']:.3f} ({low:.3f} to {high:.3f}) "
         f"against a base rate of {held_out['base_rate']:.4f}, ROC AUC {held_out['roc_auc']:.3f}\n"
         f"  At the alert threshold {metrics['threshold']:.3g}: precision {held_out['precision']:.3f}, "
-        f"recall {held_out['recall']:.3f}, macro F1 {held_out['macro_f1']:.3f}, G-mean {held_out['g_mean']:.3f}"
+        f"recall {held_out['recall']:.3f}, macro F1 {held_out['macro_f1']:.3f}, "
+        f"G-mean {held_out['g_mean']:.3f}"
     )
     for note in metrics["notes"]:
         console.print(f"  {note}")

@@ -60,9 +60,13 @@ def profile_training(shards: Sequence[Shard], seed: int) -> Profile:
 
 
 def train_detector(
-    training: Sequence[Shard], validation: Sequence[Shard], profile: Profile, settings: DetectorSettings,
-    seed: int, report: Callable[[str], None] = lambda _: None,
-) -> Fit:  # fmt: skip
+    training: Sequence[Shard],
+    validation: Sequence[Shard],
+    profile: Profile,
+    settings: DetectorSettings,
+    seed: int,
+    report: Callable[[str], None] = lambda _: None,
+) -> Fit:
     """Shards may load on access: only one of each sequence is held at a time."""
     recipe = settings.recipe
     encoder = Encoder.fit(profile.numbers, profile.categories, profile.labels)
@@ -95,9 +99,12 @@ class _Learner:
     def __init__(self, network: H2FDetector, recipe: Recipe) -> None:
         self.network, self.averaged, self.recipe, self.steps = network, deepcopy(network), recipe, 0
         self.optimiser = torch.optim.Adam(
-            network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay,
-            decoupled_weight_decay=recipe.decoupled_decay, fused=True,
-        )  # fmt: skip
+            network.parameters(),
+            recipe.learning_rate,
+            weight_decay=recipe.weight_decay,
+            decoupled_weight_decay=recipe.decoupled_decay,
+            fused=True,
+        )
 
     def step(self, shard: Shard, targets: Array) -> None:
         detection, nodes = detect(self.network, shard, targets)

@@ -28,9 +28,12 @@ class Stage:
 
 
 INGEST = Stage(
-    "ingest", "spark", "spark:ingest", keys=("transactions", "labels", "history", "split"),
+    "ingest",
+    "spark",
+    "spark:ingest",
+    keys=("transactions", "labels", "history", "split"),
     state=lambda run: source.fingerprint(run.config),
-)  # fmt: skip
+)
 GRAPH = Stage("graph", "spark", "spark:graph", ("ingest",), ("neighbours", "limits", "seed"))
 
 TRAINING = (
@@ -42,22 +45,31 @@ TRAINING = (
     Stage("statistics", "spark", "spark:statistics", ("ingest", "augment")),
     Stage("train", "torch", "train:train", ("graph", "augment", "rebuild"), ("detector", "augment")),
     Stage(
-        "evaluate", "torch", "evaluate:evaluate",
-        ("ingest", "graph", "augment", "rebuild", "statistics", "train"), ("alerts",),
+        "evaluate",
+        "torch",
+        "evaluate:evaluate",
+        ("ingest", "graph", "augment", "rebuild", "statistics", "train"),
+        ("alerts",),
     ),
     Stage(
-        "promote", "torch", "promote:promote", ("graph", "evaluate"),
+        "promote",
+        "torch",
+        "promote:promote",
+        ("graph", "evaluate"),
         state=lambda run: registry.champion(Workspace(run.config.workspace), run.end),
     ),
-)  # fmt: skip
+)
 SCORING = (
     INGEST,
     GRAPH,
     Stage(
-        "score", "torch", "score:score", ("ingest", "graph"),
+        "score",
+        "torch",
+        "score:score",
+        ("ingest", "graph"),
         state=lambda run: [run.allow_empty, *registry.models_for_days(run).values()],
     ),
-)  # fmt: skip
+)
 
 
 def stages_of(config: Config, scoring: bool) -> dict[str, Stage]:

@@ -24,9 +24,9 @@ def augment(job: Job) -> Summary:
 
     edges = pq.read_table(job.table("walks", "edges")).sort_by("row")
     rows, sources, targets, times, labels = arrays(edges, "row", "source", "target", "time", "label")
-    parties, ends = np.unique([sources, targets], return_inverse=True)
+    parties, (payers, payees) = np.unique([sources, targets], return_inverse=True)
     start = times[0]
-    graph = PartyGraph.build(*ends, (times - start) / SECOND, labels, config.transactions.shared_ids)
+    graph = PartyGraph.build(payers, payees, (times - start) / SECOND, labels, config.transactions.shared_ids)
     walks = _walks(steps, rows, parties, start)
     editor = train_editor(graph, walks, config.augment, config.seed, job.report)
     job.report("editing")

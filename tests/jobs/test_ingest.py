@@ -236,9 +236,17 @@ def test_a_bare_date_is_the_end_of_its_day_and_fraud_wins_a_tie(spark, tmp_path)
     found = events(
         spark, tmp_path, records, column="kind", fraud=["won"], genuine=["lost"], unlisted="unknown"
     )
-    assert found == [[(1 - 1 / DAY, 0), (1 - 1 / DAY, 1), ((4 * DAY - 1) / DAY, 0)], [(7, 1)], []]
+    assert found == [[(1 - 1 / DAY, 0), (1 - 1 / DAY, 1), ((4 * DAY - 1) / DAY, 0)], [(7, 1)], [(7, 0)]]
 
 
 def test_a_label_known_before_its_transaction_is_refused(spark, tmp_path):
     with pytest.raises(InputError, match=r"'reported' is before the transaction.*1970.*labels\.parquet"):
         events(spark, tmp_path, {"id": [1], "reported": [datetime(1970, 1, 1)]})
+
+
+def test_a_late_chargeback_does_not_show_as_a_gap_in_the_labels(spark, tmp_path):
+    reported = [MARCH + timedelta(19), None, None]
+    path = write(tmp_path / "a.parquet", at=[MARCH] * 3, fraud=[1, 0, None], reported=reported)
+    table = ingest(spark, path, {"known_at": "reported"}, end=START + 9 * DAY)
+    assert table["label_values"].to_pylist() == [[0], [0], [0]]
+    assert table["label"].to_pylist() == [-1, 0, -1]

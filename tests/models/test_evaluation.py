@@ -83,5 +83,5 @@ def test_threshold_follows_the_policy(policy, threshold):
 
 
 def test_an_unreachable_precision_is_refused():
-    with pytest.raises(DataError, match="best precision on validation is 0.333"):
+    with pytest.raises(DataError, match=r"best precision on validation is 0\.333"):
         choose_threshold(np.zeros(6), LABELS, 1, AlertSettings(precision=0.9))

@@ -104,7 +104,7 @@ def test_the_class_changes_the_generated_gaps(editor, graph, walks):
     for label in torch.eye(2).to(real.labels):
         with seeded(0) as random, torch.no_grad():
             generated = editor.generator.generate(
-                graph, walks[:500], real._replace(labels=label.expand(500, 2)), random
+                graph, walks[:500], real._replace(labels=label.expand_as(real.labels)), random
             )
         assert (generated.gaps >= 0).all()
         gaps.append(torch.expm1(generated.gaps[:, 1:] * GAP_SCALE).median())

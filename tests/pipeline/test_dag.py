@@ -51,9 +51,10 @@ from types import SimpleNamespace
 
 day_of = runpy.run_path({str(DAGS / "ringwatch_nightly.py")!r})["day_of"]
 assert not {{"torch", "pyspark"}} & set(sys.modules)
-for chosen, logical in [(None, "2026-03-01T08:00Z"), (None, "2026-03-01T00:00Z"), (None, None), ("2026-01-05", None)]:
-    logical = logical and datetime.fromisoformat(logical)
-    print(day_of(chosen, SimpleNamespace(logical_date=logical, run_after=datetime.fromisoformat("2026-03-03T02:00Z"))))
+run_after = datetime.fromisoformat("2026-03-03T02:00Z")
+for chosen, logical in [("", "2026-03-01T08:00Z"), ("", "2026-03-01T00:00Z"), ("", ""), ("2026-01-05", "")]:
+    logical_date = datetime.fromisoformat(logical) if logical else None
+    print(day_of(chosen, SimpleNamespace(logical_date=logical_date, run_after=run_after)))
 """
 
 

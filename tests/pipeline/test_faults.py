@@ -113,7 +113,8 @@ def test_missing_java_is_one_sentence(project):
 def test_a_missing_jar_stops_the_first_stage(project, tmp_path):
     no_repositories = tmp_path / "ivy.xml"
     no_repositories.write_text(
-        '<ivysettings><settings defaultResolver="none"/><resolvers><chain name="none"/></resolvers></ivysettings>'
+        '<ivysettings><settings defaultResolver="none"/>'
+        '<resolvers><chain name="none"/></resolvers></ivysettings>'
     )
     project.configure(
         spark={"conf": {"spark.jars.ivySettings": str(no_repositories), "spark.jars.ivy": str(tmp_path)}}

@@ -55,9 +55,14 @@ def _find(tree: Array, rank: int) -> int:
 
 @njit(cache=True)
 def sweep_labels(
-    members: int, event_members: Array, event_labels: Array, events_before: Array, starts: Array, ends: Array,
+    members: int,
+    event_members: Array,
+    event_labels: Array,
+    events_before: Array,
+    starts: Array,
+    ends: Array,
     keep: int,
-) -> KnownLabels:  # fmt: skip
+) -> KnownLabels:
     """Query q sees the first events_before[q] events, on the members starts[q, w]:ends[q] of each window w.
 
     The last window is the longest; `keep` of its newest frauds are listed.
@@ -68,9 +73,13 @@ def sweep_labels(
     trees, state = np.zeros((2, size), np.int32), np.full(members, UNKNOWN, np.int8)
     fraud_tree, genuine_tree = trees[FRAUD], trees[GENUINE]
     known = KnownLabels(
-        np.zeros(starts.shape, np.int32), np.zeros(starts.shape, np.int32), np.full((queries, keep), -1),
-        np.full(queries, -1), np.zeros(queries, np.int32), np.full(queries, -1),
-    )  # fmt: skip
+        np.zeros(starts.shape, np.int32),
+        np.zeros(starts.shape, np.int32),
+        np.full((queries, keep), -1),
+        np.full(queries, -1),
+        np.zeros(queries, np.int32),
+        np.full(queries, -1),
+    )
     event = 0
     for query in range(queries):
         while event < events_before[query]:

@@ -76,17 +76,21 @@ def with_label_events(rows: DataFrame, labels: LabelSettings, end: int) -> DataF
 
     records = F.coalesce("records", F.expr(NO_RECORDS))
     dated = F.transform(records, lambda record: event(F.coalesce(record["at"], matured), record["label"]))
-    rows = rows.withColumn("events", dated)
-    if labels.unlisted == "genuine":
-        unlisted = F.coalesce(F.array_min("events.at") > matured, F.lit(True))
-        presumed = F.array_append("events", event(matured, F.lit(GENUINE)))
-        rows = rows.withColumn("events", F.when(unlisted, presumed).otherwise(F.col("events")))
     # Sorting puts fraud last among records of one time, so fraud wins a tie.
-    rows = rows.withColumn("events", F.sort_array(F.filter("events", lambda found: found["at"] < end)))
+    rows = rows.withColumn("recorded", F.sort_array(F.filter(dated, lambda found: found["at"] < end)))
+    events = recorded = F.col("recorded")
+    # With `known_at`, neighbours presume this even where training does not. If a row went unlabelled past
+    # `delay` only because its chargeback was late, that gap would announce the chargeback.
+    if labels.unlisted == "genuine" or labels.known_at:
+        listed = F.coalesce(F.array_min("recorded.at") <= matured, F.lit(False))
+        presumed = F.array_prepend(recorded, event(matured, F.lit(GENUINE)))
+        events = F.when(listed | (matured >= end), recorded).otherwise(presumed)
+    rows = rows.withColumn("events", events)
+    latest = F.try_element_at("events.label" if labels.unlisted == "genuine" else "recorded.label", F.lit(-1))
     return rows.withColumns(
         {
             "label_times": F.col("events.at"),
             "label_values": F.col("events.label"),
-            "label": F.coalesce(F.try_element_at("events.label", F.lit(-1)), F.lit(UNKNOWN)),
+            "label": F.coalesce(latest, F.lit(UNKNOWN)),
         }
     )

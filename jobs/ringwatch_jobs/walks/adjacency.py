@@ -22,11 +22,15 @@ def half_edges(edges: DataFrame) -> DataFrame:
     """
     outgoing, incoming = (
         edges.select(
-            F.col(here).alias("vertex"), F.col(there).alias("other"), "time", "row", "label",
+            F.col(here).alias("vertex"),
+            F.col(there).alias("other"),
+            "time",
+            "row",
+            "label",
             F.lit(here == "source").alias("outgoing"),
         )
         for here, there in (("source", "target"), ("target", "source"))
-    )  # fmt: skip
+    )
     halves = outgoing.unionByName(incoming)
     known = F.greatest(F.count_if(F.col("label") != schemas.UNKNOWN), F.lit(1))
     weights = halves.groupBy(F.col("vertex").alias("other")).agg(

@@ -44,9 +44,19 @@ def advance(walkers: pa.Table, halves: pa.Table, settings: WalkSettings, seed: i
     walk, walk_class, step, at, *arrival = arrays(walkers, "walk", "label", "step", "vertex", "time", "row")
     streams = _mix(walk.view(np.uint64) ^ _mix(np.array([seed], np.uint64)))
     taken = _walk(
-        offsets, reached, time, row, totals, streams, walk_class, step, np.searchsorted(vertices, at), *arrival,
-        settings.length, settings.horizon,
-    )  # fmt: skip
+        offsets,
+        reached,
+        time,
+        row,
+        totals,
+        streams,
+        walk_class,
+        step,
+        np.searchsorted(vertices, at),
+        *arrival,
+        settings.length,
+        settings.horizon,
+    )
     walker, new_step = np.nonzero(taken >= 0)
     edge = taken[walker, new_step]
     left = (reached[edge] < 0) & (new_step < settings.length - 1)
@@ -74,9 +84,20 @@ def _mix(bits: Array) -> Array:
 
 @njit(cache=True)
 def _walk(
-    offsets: Array, reached: Array, time: Array, row: Array, totals: Array, streams: Array, classes: Array,
-    steps: Array, vertices: Array, times: Array, rows: Array, length: int, horizon: int,
-) -> Array:  # fmt: skip
+    offsets: Array,
+    reached: Array,
+    time: Array,
+    row: Array,
+    totals: Array,
+    streams: Array,
+    classes: Array,
+    steps: Array,
+    vertices: Array,
+    times: Array,
+    rows: Array,
+    length: int,
+    horizon: int,
+) -> Array:
     """The half-edge that each walker takes at each step, or -1."""
     taken = np.full((len(streams), length), -1, np.int32)
     for walker in range(len(streams)):

@@ -55,9 +55,15 @@ def _arrays(*tensors: Tensor) -> list[cpu_kernel.Array]:
 class _FusedOnCpu(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, adjacency: Adjacency, messages: Tensor, s: Tensor, t: Tensor, p: Tensor, q: Tensor,
+        ctx: Any,
+        adjacency: Adjacency,
+        messages: Tensor,
+        s: Tensor,
+        t: Tensor,
+        p: Tensor,
+        q: Tensor,
         soft: bool,
-    ) -> Tensor:  # fmt: skip
+    ) -> Tensor:
         inputs = [tensor.contiguous() for tensor in (messages, s, t, p, q)]
         ctx.adjacency = adjacency
         ctx.constants = (soft, (0,) * messages.shape[2], (0,) * messages.shape[3])

@@ -31,9 +31,15 @@ class H2FConv(nn.Module):
     """
 
     def __init__(
-        self, in_channels: int, head_width: int, relations: int, heads: int = 4, concat: bool = True,
-        soft_sign: bool = False, shared_transform: bool = False,
-    ) -> None:  # fmt: skip
+        self,
+        in_channels: int,
+        head_width: int,
+        relations: int,
+        heads: int = 4,
+        concat: bool = True,
+        soft_sign: bool = False,
+        shared_transform: bool = False,
+    ) -> None:
         super().__init__()
         self.shape = (1 if shared_transform else relations, heads, head_width)
         self.concat, self.soft_sign = concat, soft_sign

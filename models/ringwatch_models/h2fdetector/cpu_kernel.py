@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit, prange
 
 Array = np.ndarray
+Real = np.floating
 Size = tuple[int, ...]
 
 SLOPE = np.float32(0.2)
@@ -19,7 +20,7 @@ FAST = {"reassoc", "contract", "nsz", "arcp"}
 
 
 @njit(inline="always", fastmath=FAST, error_model="numpy")
-def _sign(score: float, soft: bool) -> float:
+def _sign(score: Real, soft: bool) -> Real:
     if soft:
         decay = np.exp(-abs(score + score))
         size = (ONE - decay) / (ONE + decay)
@@ -29,9 +30,17 @@ def _sign(score: float, soft: bool) -> float:
 
 @njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
 def forward(
-    offsets: Array, senders: Array, messages: Array, s: Array, t: Array, p: Array, q: Array,
-    soft: bool, heads: Size, width: Size,
-) -> tuple[Array, Array]:  # fmt: skip
+    offsets: Array,
+    senders: Array,
+    messages: Array,
+    s: Array,
+    t: Array,
+    p: Array,
+    q: Array,
+    soft: bool,
+    heads: Size,
+    width: Size,
+) -> tuple[Array, Array]:
     receivers, relations = t.shape[:2]
     out = np.zeros((receivers, relations, len(heads), len(width)), messages.dtype)
     log_total = np.zeros_like(t)
@@ -69,8 +78,8 @@ def forward(
 
 @njit(inline="always", fastmath=FAST)
 def _edge_gradients(
-    sign: float, s: float, t: float, log_total: float, along: float, baseline: float
-) -> tuple[float, float, float]:
+    sign: Real, s: Real, t: Real, log_total: Real, along: Real, baseline: Real
+) -> tuple[Real, Real, Real]:
     """One edge and head: its attention, and the gradients of its raw logit and of its sign."""
     logit = sign * s + t
     slope = ONE if logit > 0 else SLOPE
@@ -81,9 +90,20 @@ def _edge_gradients(
 
 @njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
 def backward_to_receivers(
-    offsets: Array, senders: Array, messages: Array, s: Array, t: Array, p: Array, q: Array,
-    log_total: Array, d_out: Array, baseline: Array, soft: bool, heads: Size, width: Size,
-) -> tuple[Array, Array]:  # fmt: skip
+    offsets: Array,
+    senders: Array,
+    messages: Array,
+    s: Array,
+    t: Array,
+    p: Array,
+    q: Array,
+    log_total: Array,
+    d_out: Array,
+    baseline: Array,
+    soft: bool,
+    heads: Size,
+    width: Size,
+) -> tuple[Array, Array]:
     receivers, relations = t.shape[:2]
     d_t, d_q = np.zeros_like(t), np.zeros_like(q)
     for v in prange(receivers):
@@ -107,9 +127,20 @@ def backward_to_receivers(
 
 @njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
 def backward_to_senders(
-    offsets: Array, receivers: Array, messages: Array, s: Array, t: Array, p: Array, q: Array,
-    log_total: Array, d_out: Array, baseline: Array, soft: bool, heads: Size, width: Size,
-) -> tuple[Array, Array, Array]:  # fmt: skip
+    offsets: Array,
+    receivers: Array,
+    messages: Array,
+    s: Array,
+    t: Array,
+    p: Array,
+    q: Array,
+    log_total: Array,
+    d_out: Array,
+    baseline: Array,
+    soft: bool,
+    heads: Size,
+    width: Size,
+) -> tuple[Array, Array, Array]:
     nodes, relations = s.shape[:2]
     d_messages, d_s, d_p = np.zeros(messages.shape, messages.dtype), np.zeros_like(s), np.zeros_like(p)
     for u in prange(nodes):

@@ -10,9 +10,12 @@ MOST_EDGES = 1 << 17
 
 
 def detector_loss(
-    detection: Detection, labels: Tensor, connection_weight: float = 1.2, prototype_weight: float = 2.0,
+    detection: Detection,
+    labels: Tensor,
+    connection_weight: float = 1.2,
+    prototype_weight: float = 2.0,
     sample: Tensor | None = None,
-) -> Tensor:  # fmt: skip
+) -> Tensor:
     """Cross-entropy on `sample`, by default a class-balanced one, plus every layer's two other losses."""
     scored = labels[: len(detection.logits)]
     if sample is None:

@@ -40,9 +40,12 @@ class H2FDetector(nn.Module):
     """
 
     def __init__(
-        self, in_channels: int, relations: int, architecture: Architecture | None = None,
+        self,
+        in_channels: int,
+        relations: int,
+        architecture: Architecture | None = None,
         vocabularies: Sequence[int] = (),
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__()
         self.architecture = arch = architecture or Architecture()
         self.relations = relations
@@ -71,9 +74,11 @@ class H2FDetector(nn.Module):
             self.classify = nn.Sequential(joined, nn.ReLU(), self.dropout, nn.Linear(OWN_WIDTH, 1))
 
     def forward(
-        self, x: "Tensor | HeteroData", edge_index_dict: Mapping[tuple[str, str, str], Tensor] | None = None,
+        self,
+        x: "Tensor | HeteroData",
+        edge_index_dict: Mapping[tuple[str, str, str], Tensor] | None = None,
         categories: Tensor | None = None,
-    ) -> Detection:  # fmt: skip
+    ) -> Detection:
         if not isinstance(x, Tensor):
             (nodes,) = x.node_stores
             x, edge_index_dict, categories = nodes.x, x.edge_index_dict, nodes.get("categories")

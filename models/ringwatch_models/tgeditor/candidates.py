@@ -65,7 +65,9 @@ def _draw(
     elif slot % 3 == 1:
         # Between cards and merchants, two hops end on the wrong kind of party.
         at = _wander(graph, vertex, 2 if graph.shared_ids else 3, hidden, draws)
-    if at >= 0 and graph.other[at] != vertex:
+    paid = graph.pair_outgoing_before[high] - graph.pair_outgoing_before[low]
+    # With shared ids a merchant is a vertex like any other, but one that never pays is not made to.
+    if at >= 0 and graph.other[at] != vertex and (paid > 0 if graph.outgoing[at] else paid < high - low):
         return graph.other[at], graph.outgoing[at]
     outgoing = graph.outgoing[low + int(draws[1] * (high - low))]
     edge = int(draws[2] * len(graph.source))
@@ -83,9 +85,15 @@ def _nearest_gap(times: Array, edges: Array, low: int, high: int, time: float, h
 
 @njit(cache=True)
 def _describe(
-    graph: PartyGraph, vertex: int, other: int, outgoing: bool, time: float, hidden: int, probes: Array,
+    graph: PartyGraph,
+    vertex: int,
+    other: int,
+    outgoing: bool,
+    time: float,
+    hidden: int,
+    probes: Array,
     out: Array,
-) -> None:  # fmt: skip
+) -> None:
     first, end = graph.offsets[other], graph.offsets[other + 1]
     low = _position(graph.pair_other, first, end, vertex)
     high = _position(graph.pair_other, low, end, vertex + 1)
@@ -139,7 +147,7 @@ def _propose(
 def propose(
     graph: PartyGraph, vertices: Array, times: Array, real: Array, random: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """Candidates [steps, CANDIDATES], whether the vertex pays each, and features [steps, CANDIDATES, FEATURES].
+    """Candidates [steps, CANDIDATES], whether the vertex pays each, and the FEATURES of each.
 
     Where `real` names an edge of the vertex, that edge is the first candidate.
     """

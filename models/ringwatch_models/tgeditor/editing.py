@@ -40,7 +40,7 @@ class Edits(NamedTuple):
 def edit_graph(
     editor: TGEditor, graph: PartyGraph, walks: Walks, settings: EditorSettings, seed: int
 ) -> Edits:
-    """The most confident edits that the edit critic accepts, at most `settings.budget` of the edges each way."""
+    """The most confident edits that the edit critic accepts, within the budget each way."""
     device, last_time = next(editor.generator.parameters()).device, graph.time.max()
     proposals, visits = [], []
     with seeded(seed) as random:
@@ -69,9 +69,14 @@ def _probability(logits: Tensor) -> Tensor:
 
 
 def _propose_adds(
-    editor: TGEditor, graph: PartyGraph, walks: Walks, real: Steps, states: Tensor, last_time: float,
+    editor: TGEditor,
+    graph: PartyGraph,
+    walks: Walks,
+    real: Steps,
+    states: Tensor,
+    last_time: float,
     random: np.random.Generator,
-) -> Adds:  # fmt: skip
+) -> Adds:
     """Each walk's likeliest step to somewhere that it did not go, unless the real step fits better."""
     walk, before = real.mask[:, 1:].nonzero().cpu().numpy().T
     step, here, states = before + 1, walks.vertices[walk, before], states[walk, before]
@@ -86,7 +91,7 @@ def _propose_adds(
     at = likeliest[np.unique(walk[likeliest], return_index=True)[1]]
     slot, each = probability[at].argmax(1), np.arange(len(at))
 
-    original = real.taken().rows(torch.from_numpy(walk[at]))
+    original = real.taken().at(walk[at])
     up_to_step = torch.from_numpy(np.arange(real.mask.shape[1]) <= step[at, None]).to(gaps.device)
     original = original._replace(mask=up_to_step)
     edited = Steps(*(part.clone() for part in original))
@@ -106,16 +111,15 @@ def _propose_adds(
 def _judge_real_steps(
     editor: TGEditor, walks: Walks, real: Steps, states: Tensor, threshold: float
 ) -> tuple[Array, Array, Array]:
-    """Each real step's edge and probability, and whether it is doubted and its walk fits as well without it."""
+    """Each real step's edge and probability, and whether the edit critic would let it be pruned."""
     logits = editor.generator.vertex_logits(
         states, real.gaps[:, 1:], real.vertices[:, 1:], real.features[:, 1:]
     )
     probability, mask = _probability(logits)[..., 0].cpu().numpy(), real.mask[:, 1:].cpu().numpy()
     walk, before = np.nonzero(mask & (probability < threshold))
-    original = real.taken().rows(torch.from_numpy(walk))
+    original = real.taken().at(walk)
     positions = np.arange(mask.shape[1])
-    kept = (np.arange(len(walk))[:, None], positions + (positions > before[:, None]))
-    edited = Steps(*(part[kept] for part in original[:-1]), labels=original.labels)
+    edited = original.at(np.arange(len(walk))[:, None], positions + (positions > before[:, None]))
     accepted = np.zeros_like(mask)
     accepted[walk, before] = _fits_as_well(editor, edited, original)
     return walks.edges[:, 1:][mask], probability[mask], accepted[mask]

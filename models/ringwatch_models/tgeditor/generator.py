@@ -37,7 +37,7 @@ class Generator(nn.Module):
 
     def states(self, steps: Steps) -> Tensor:
         """Run along given walks: [walks, steps - 1, HIDDEN], the state before each step but the first."""
-        return self.lstm(self.encode(steps.taken()), self._initial(steps.labels))[0][:, :-1]
+        return self.lstm(self.encode(steps.taken()), self._initial(steps))[0][:, :-1]
 
     def vertex_logits(self, states: Tensor, gaps: Tensor, vertices: Tensor, features: Tensor) -> Tensor:
         query = self.query(torch.cat([states, gaps.unsqueeze(-1)], -1)).unsqueeze(-2)
@@ -62,23 +62,20 @@ class Generator(nn.Module):
 
     def generate(self, graph: PartyGraph, like: Walks, real: Steps, random: np.random.Generator) -> Steps:
         """New walks with the first steps, lengths and classes of the real ones."""
-        step = Steps(*(part[:, :1] for part in real[:-1]), labels=real.labels)
-        steps, memory = [step], self._initial(real.labels)
+        steps, memory = [real.at(slice(None), slice(1))], self._initial(real)
         here, times = like.vertices[:, 0].copy(), like.times[:, 0]
         for at in range(1, real.mask.shape[1]):
-            states, memory = self.lstm(self.encode(step), memory)
+            states, memory = self.lstm(self.encode(steps[-1]), memory)
             gaps = self.sample_gaps(states[:, 0])
             times, _, vertices, features = next_steps(graph, here, times, gaps, random)
             choice = gumbel_softmax(self.vertex_logits(states[:, 0], gaps, vertices, features), hard=True)
             here = vertices.gather(1, choice.argmax(1, keepdim=True)).squeeze(1).cpu().numpy()
-            parts = (vertices, features, choice, gaps, real.mask[:, at])
-            steps.append(step := Steps(*(part.unsqueeze(1) for part in parts), labels=real.labels))
-        return Steps(
-            *(torch.cat(parts, 1) for parts in zip(*(step[:-1] for step in steps), strict=True)),
-            labels=real.labels,
-        )
+            parts = (vertices, features, choice, gaps, real.mask[:, at], real.labels[:, at])
+            steps.append(Steps(*(part.unsqueeze(1) for part in parts)))
+        return Steps(*(torch.cat(parts, 1) for parts in zip(*steps, strict=True)))
 
-    def _initial(self, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def _initial(self, steps: Steps) -> tuple[Tensor, Tensor]:
+        labels = steps.labels[:, 0]
         noise = torch.randn(len(labels), NOISE, device=labels.device)
         hidden, cell = self.start(torch.cat([noise, labels], 1)).tanh().unsqueeze(0).chunk(2, 2)
         return hidden.contiguous(), cell.contiguous()

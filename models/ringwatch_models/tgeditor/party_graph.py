@@ -37,9 +37,17 @@ class PartyGraph(NamedTuple):
         by_time, by_pair = np.lexsort((times, owner)), np.lexsort((times, other, owner))
         return cls(
             np.concatenate([[0], np.bincount(owner).cumsum()]),
-            other[by_time], times[by_time], outgoing[by_time], edge[by_time],
-            other[by_pair], times[by_pair], edge[by_pair], np.concatenate([[0], outgoing[by_pair].cumsum()]),
-            source, target, label.astype(np.int8),
+            other[by_time],
+            times[by_time],
+            outgoing[by_time],
+            edge[by_time],
+            other[by_pair],
+            times[by_pair],
+            edge[by_pair],
+            np.concatenate([[0], outgoing[by_pair].cumsum()]),
+            source,
+            target,
+            label.astype(np.int8),
             np.bincount(owner, labels == 1) / np.maximum(np.bincount(owner, labels >= 0), 1),
             shared_ids,
-        )  # fmt: skip
+        )

@@ -28,5 +28,4 @@ class StepEncoder(nn.Module):
         """[walks, steps, STEP_WIDTH]"""
         candidates = torch.cat([self.embed(steps.vertices), steps.features], 3)
         chosen = (steps.choice.unsqueeze(3) * candidates).sum(2)
-        labels = steps.labels.unsqueeze(1).expand(-1, chosen.shape[1], -1)
-        return torch.cat([chosen, steps.gaps.unsqueeze(2), labels], 2)
+        return torch.cat([chosen, steps.gaps.unsqueeze(2), steps.labels], 2)

@@ -39,9 +39,12 @@ def require_learnable(labels: Array) -> None:
 
 
 def train_editor(
-    graph: PartyGraph, walks: Walks, settings: EditorSettings, seed: int,
+    graph: PartyGraph,
+    walks: Walks,
+    settings: EditorSettings,
+    seed: int,
     report: Callable[[str], None] = lambda _: None,
-) -> TGEditor:  # fmt: skip
+) -> TGEditor:
     walks = walks[(walks.edges != NO_EDGE).sum(1) > 1]
     require_learnable(walks.labels)
     device = best_device()
@@ -66,9 +69,12 @@ def train_editor(
 
 
 def adversarial_game(
-    graph: PartyGraph, generator: Generator, critic: Critic, draw: Callable[[int], tuple[Walks, Steps]],
+    graph: PartyGraph,
+    generator: Generator,
+    critic: Critic,
+    draw: Callable[[int], tuple[Walks, Steps]],
     random: np.random.Generator,
-) -> Callable[[], None]:  # fmt: skip
+) -> Callable[[], None]:
     """A function that plays one round: the critic's steps, then the generator's."""
     descend_generator, descend_critic = (_descender(net, ADVERSARIAL_RATE) for net in (generator, critic))
 
@@ -78,8 +84,8 @@ def adversarial_game(
             generated = generator.generate(graph, walks, real, random)
         for start in range(0, len(walks), BATCH):
             batch = slice(start, start + BATCH)
-            descend_critic(critic.loss(real.rows(batch), generated.rows(batch)))
-        walks, real = walks[:BATCH], real.rows(slice(BATCH))
+            descend_critic(critic.loss(real.at(batch), generated.at(batch)))
+        walks, real = walks[:BATCH], real.at(slice(BATCH))
         # The likelihood term stays, because editing reads the generator's outputs as probabilities.
         fooled = critic(generator.generate(graph, walks, real, random)).mean()
         descend_generator(generator.likelihood_loss(real) - fooled)

@@ -34,7 +34,7 @@ class Steps(NamedTuple):
     """Walks whose every step is a weighted choice among candidates.
 
     vertices and choice [walks, steps, candidates]; features [walks, steps, candidates, FEATURES];
-    gaps (scaled log seconds) and mask [walks, steps]; labels [walks, 2], one-hot.
+    gaps (scaled log seconds) and mask [walks, steps]; labels [walks, steps, 2], one-hot.
     """
 
     vertices: Tensor
@@ -44,8 +44,9 @@ class Steps(NamedTuple):
     mask: Tensor
     labels: Tensor
 
-    def rows(self, which: Tensor | slice) -> "Steps":
-        return Steps(*(part[which] for part in self))
+    def at(self, *index: Array | slice) -> "Steps":
+        """Index walks, or walks and steps."""
+        return Steps(*(part[index] for part in self))
 
     def taken(self) -> "Steps":
         """Only the chosen candidate of each step."""
@@ -69,7 +70,7 @@ def real_steps(graph: PartyGraph, walks: Walks, random: np.random.Generator, dev
     choice[..., 0] = 1
     seconds = np.diff(walks.times, axis=1, prepend=walks.times[:, :1]) * mask
     gaps = (np.log1p(seconds) / GAP_SCALE).astype(np.float32)
-    labels = np.eye(2, dtype=np.float32)[walks.labels]
+    labels = np.eye(2, dtype=np.float32)[np.broadcast_to(walks.labels[:, None], mask.shape)]
     parts = (vertices, features, choice, gaps, mask, labels)
     return Steps(*(torch.from_numpy(part).to(device) for part in parts))
 

@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[airflow,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[airflow,dev]'
 	touch $@
 
 # Checked first, so that nobody waits for the installation to find out.

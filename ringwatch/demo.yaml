@@ -18,4 +18,4 @@ labels:
   delay: 10d
 history: 30d
 split: {train: 50d, validation: 10d, test: 10d}
-alerts: {budget: 20}
+alerts: {budget: 15}

@@ -23,6 +23,10 @@ def whole_keys(batches: Iterable[pa.RecordBatch], key: str) -> Iterator[pa.Recor
         yield pa.concat_batches(held)
 
 
+def in_time_order(rows: pa.RecordBatch | pa.Table, key: str) -> pa.RecordBatch | pa.Table:
+    return rows.sort_by([(name, "ascending") for name in (key, "time", "row")])
+
+
 def arrays(batch: pa.RecordBatch | pa.Table, *names: str) -> list[Array]:
     return [batch[name].to_numpy(zero_copy_only=False) for name in names]
 

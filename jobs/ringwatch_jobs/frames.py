@@ -1,7 +1,7 @@
 """Small steps that several jobs share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type
 
-from ringwatch_jobs.batches import whole_keys
+from ringwatch_jobs.batches import in_time_order, whole_keys
 from ringwatch_jobs.schemas import OWN_TYPE
 from ringwatch_jobs.settings import Period
 
@@ -55,7 +55,9 @@ def map_by_key(
     frame: DataFrame, key: str, function: Callable[[pa.RecordBatch], pa.RecordBatch], schema: pa.Schema
 ) -> DataFrame:
     """Apply a function to batches that hold whole keys, sorted by key, time and row."""
-    ordered = frame.repartition(key).sortWithinPartitions(key, "time", "row")
-    return ordered.mapInArrow(
-        lambda batches: map(function, whole_keys(batches, key)), from_arrow_schema(schema)
-    )
+
+    def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return (function(in_time_order(batch, key)) for batch in whole_keys(batches, key))
+
+    # Spark sorts one column by radix, and three by comparison, which Arrow does faster.
+    return frame.repartition(key).sortWithinPartitions(key).mapInArrow(run, from_arrow_schema(schema))

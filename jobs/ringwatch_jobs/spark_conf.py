@@ -16,10 +16,12 @@ TUNING = {
     "spark.log.level": "WARN",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "32768",
+    # Any other value makes Spark measure the batch again after each row.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.maxPlanStringLength": "2000",
 }
-DRIVER = {"spark.driver.memory": "3g", "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"}
+DRIVER = {"spark.driver.memory": "2g", "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"}
 LOOPBACK = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",

@@ -9,7 +9,7 @@ from ringwatch_models.h2fdetector import H2FDetector
 from ringwatch_models.h2fdetector.model import Detection
 from ringwatch_models.shard import Array, Shard
 
-SCORING_BATCH = 32_768
+SCORING_BATCH = 8192
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Detector:
     def logits(self, shard: Shard) -> Array:
         """The uncalibrated fraud logit of each target."""
         # Rounding differs with a batch's size. In float32 it could move a score by 1e-5, or flip a sign.
-        return predict(deepcopy(self.network).double(), self.encoder.encode(shard))
+        return predict(deepcopy(self.network).double(), self.encoder.encode(shard), SCORING_BATCH)
 
 
 def detect(network: H2FDetector, encoded: Shard, targets: Array) -> tuple[Detection, Array]:
@@ -35,10 +35,10 @@ def detect(network: H2FDetector, encoded: Shard, targets: Array) -> tuple[Detect
 
 
 @torch.no_grad()
-def predict(network: H2FDetector, encoded: Shard) -> Array:
+def predict(network: H2FDetector, encoded: Shard, batch_size: int) -> Array:
     network.eval()
     logits = np.empty(len(encoded.targets))
-    for start in range(0, len(logits), SCORING_BATCH):
-        batch = slice(start, start + SCORING_BATCH)
+    for start in range(0, len(logits), batch_size):
+        batch = slice(start, start + batch_size)
         logits[batch] = detect(network, encoded, encoded.targets[batch])[0].logits.cpu().numpy()
     return logits

@@ -54,7 +54,7 @@ PRESETS = {
         weight_averaging=0.995,
         stop_on="average_precision",
         max_epochs=40,
-        patience=6,
+        patience=8,
     ),
     "paper": Recipe(
         Architecture(),

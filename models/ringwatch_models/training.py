@@ -19,6 +19,8 @@ from ringwatch_models.shard import Array, Shard
 
 STOPPING_METRICS = {"average_precision": average_precision_score, "roc_auc": roc_auc_score}
 PROFILE_ROWS = 20_000
+# Targets share neighbours, so large batches do less work.
+VALIDATION_BATCH = 32_768
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,6 @@ def _batches(shard: Shard, genuine_rate: float, size: int | None, random: np.ran
 
 
 def _validate(network: H2FDetector, shards: Iterator[Shard]) -> tuple[Array, Array]:
-    pairs = [(shard.labels[shard.targets], predict(network, shard)) for shard in shards]
+    pairs = [(shard.labels[shard.targets], predict(network, shard, VALIDATION_BATCH)) for shard in shards]
     labels, logits = map(np.concatenate, zip(*pairs, strict=True))
     return labels[labels >= 0], logits[labels >= 0]

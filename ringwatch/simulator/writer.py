@@ -23,7 +23,7 @@ MEDIAN_DAYS_TO_REPORT = 2.5
 @dataclass(frozen=True)
 class Simulation:
     days: int = 90
-    rows_per_day: int = 1500
+    rows_per_day: int = 1000
     seed: int = 0
     first_day: date = date(2026, 1, 1)
 

@@ -1,7 +1,6 @@
 """Read the shards that Spark wrote, one at a time, as the arrays that the detector takes."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ class ShardFiles(Sequence[Shard]):
         is_target = (ds.field("split") == split) & ds.field("weight").is_valid()
         folders = sorted(table.glob("shard=*"), key=lambda folder: int(folder.name.partition("=")[2]))
         self._datasets = [data for data in map(ds.dataset, folders) if data.count_rows(filter=is_target)]
-        self.load = lru_cache(maxsize=1)(self._load)
+        self._held: dict[int, tuple[Shard, Array, Array]] = {}
 
     def __len__(self) -> int:
         return len(self._datasets)
@@ -33,12 +32,17 @@ class ShardFiles(Sequence[Shard]):
     def __getitem__(self, index: Any) -> Any:
         return self.load(index)[0]
 
-    def _load(self, index: int) -> tuple[Shard, Array, Array]:
-        """A shard, and its targets' rows and times.
-
-        Nodes are put in row order, so that a model does not depend on how Spark cut the files.
-        """
+    def load(self, index: int) -> tuple[Shard, Array, Array]:
+        """A shard, and its targets' rows and times. The latest is kept until another is wanted."""
         data = self._datasets[index]
+        if index not in self._held:
+            self._held.clear()
+            self._held[index] = self._read(data)
+            pa.default_memory_pool().release_unused()
+        return self._held[index]
+
+    def _read(self, data: ds.Dataset) -> tuple[Shard, Array, Array]:
+        """Nodes are put in row order, so that a model does not depend on how Spark cut the files."""
         light = data.to_table(["row", "time", "split", "label", "weight", "categories", "neighbours"])
         light = light.sort_by("row").combine_chunks()
         rows, times, labels, weights = arrays(light, "row", "time", "label", "weight")

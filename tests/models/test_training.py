@@ -83,7 +83,7 @@ def test_the_seed_fixes_the_model():
         train([make_shard(0)], 1, seed=seed).detector.network.state_dict() for seed in (1, 1, 2)
     )
     torch.testing.assert_close(first, again, atol=0, rtol=0)
-    assert not torch.equal(first["enter.0.weight"], other["enter.0.weight"])
+    assert not torch.equal(first["enter.weight"], other["enter.weight"])
 
 
 def test_one_class_is_refused():

@@ -1,5 +1,7 @@
 """Labels as events: each holds from its own time until the next."""
 
+from typing import NamedTuple
+
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -8,13 +10,27 @@ from ringwatch_jobs.ingest.table import Columns, UserTable
 from ringwatch_jobs.schemas import FRAUD, GENUINE, UNKNOWN
 from ringwatch_jobs.settings import LabelSettings, TransactionSettings
 
-NO_RECORDS = "CAST(array() AS array<struct<at: long, label: byte>>)"
+NO_EVENTS = "CAST(array() AS array<struct<at: long, label: byte>>)"
+
+
+class Record(NamedTuple):
+    """A row's label record: `dated` (at, label) if it has a `known_at` before the end, `undated` if none.
+
+    Kept in one array they would need lambda functions, which switch off Spark's code generation.
+    """
+
+    dated: Column
+    undated: Column
+    fault: Column
+
+
+def _event(at: Column, label: Column) -> Column:
+    return F.struct(at.alias("at"), label.cast("byte").alias("label"))
 
 
 def label_record(
     columns: Columns, labels: LabelSettings, transactions: TransactionSettings, end: int
-) -> tuple[Column, Column]:
-    """A row's record (at, label), with `at` null where `delay` applies, and the row's fault if any."""
+) -> Record:
     at, label, faults = F.lit(None).cast("long"), F.lit(FRAUD), []
     if labels.known_at:
         known_at = columns[labels.known_at]
@@ -32,27 +48,43 @@ def label_record(
         what = "holds a label in none of labels.fraud, labels.genuine and labels.unknown; add it to one"
         faults.append(fault(label.isNull() & exists, values, what))
     no_fault = F.lit(None).cast("struct<reason: string, value: string>")
-    return F.struct(at.alias("at"), label.cast("byte").alias("label")), F.coalesce(*faults, no_fault)
+    return Record(
+        F.when(at < end, _event(at, label)), F.when(at.isNull(), label), F.coalesce(*faults, no_fault)
+    )
+
+
+def inline_labels(
+    columns: Columns, labels: LabelSettings, transactions: TransactionSettings, end: int
+) -> tuple[dict[str, Column], Column]:
+    """`dated` and `undated` from the transactions' own table, where a row without a label is not listed."""
+    record, listed = (
+        label_record(columns, labels, transactions, end),
+        columns[str(labels.column)].text().isNotNull(),
+    )
+    dated = F.when(listed & record.dated.isNotNull(), F.array(record.dated))
+    return {"dated": dated, "undated": F.when(listed, record.undated)}, record.fault
 
 
 def read_label_table(
     spark: SparkSession, labels: LabelSettings, transactions: TransactionSettings, end: int
 ) -> DataFrame:
-    """(id, records, label_file) from a table of its own. The file is that of the earliest record."""
+    """(id, dated, undated, label_file) from a table of its own. The file is that of the earliest record."""
     id_column = labels.id or transactions.id
     assert labels.path and id_column
     table = UserTable(spark, labels.path, "labels.path", {id_column: "labels.id", **labels.columns})
 
     def parse(columns: Columns) -> list[Column]:
-        record, bad_record = label_record(columns, labels, transactions, end)
+        dated, undated, bad_record = label_record(columns, labels, transactions, end)
         ids = columns[id_column]
         faults = F.coalesce(bad_record, inexact_id(ids))
-        return [ids.text().alias("id"), record.alias("record"), faults.alias("fault")]
+        return [ids.text().alias("id"), dated.alias("dated"), undated.alias("undated"), faults.alias("fault")]
 
     rows = table.select(parse)
     refuse_faults(rows)
     return rows.groupBy("id").agg(
-        F.collect_set("record").alias("records"), F.min_by("file", "record.at").alias("label_file")
+        F.collect_set("dated").alias("dated"),
+        F.max("undated").alias("undated"),
+        F.min_by("file", "dated.at").alias("label_file"),
     )
 
 
@@ -62,28 +94,27 @@ def known_too_early(labels: LabelSettings) -> Column:
         f"column {labels.known_at!r} is before the transaction's own time; correct it, "
         "or store a day without a time of day as a date"
     )
-    earliest = F.array_min("records.at")
+    earliest = F.array_min("dated.at")
     value = F.timestamp_micros(earliest).cast("string")
     return F.when(earliest < F.col("time"), F.struct(F.lit(reason).alias("reason"), value.alias("value")))
 
 
 def with_label_events(rows: DataFrame, labels: LabelSettings, end: int) -> DataFrame:
-    """Turn `records` into the events before `end`, in order, and the `label` that holds at `end`."""
-    matured = F.col("time") + labels.delay
-
-    def event(at: Column, label: Column) -> Column:
-        return F.struct(at.alias("at"), label.cast("byte").alias("label"))
-
-    records = F.coalesce("records", F.expr(NO_RECORDS))
-    dated = F.transform(records, lambda record: event(F.coalesce(record["at"], matured), record["label"]))
+    """Add the label events before `end`, in order, and the `label` that holds at `end`."""
+    matured, none = F.col("time") + labels.delay, F.expr(NO_EVENTS)
+    undated = F.when(
+        F.col("undated").isNotNull() & (matured < end), F.array(_event(matured, F.col("undated")))
+    )
     # Sorting puts fraud last among records of one time, so fraud wins a tie.
-    rows = rows.withColumn("recorded", F.sort_array(F.filter(dated, lambda found: found["at"] < end)))
+    rows = rows.withColumn(
+        "recorded", F.sort_array(F.concat(F.coalesce("dated", none), F.coalesce(undated, none)))
+    )
     events = recorded = F.col("recorded")
     # With `known_at`, neighbours presume this even where training does not. If a row went unlabelled past
     # `delay` only because its chargeback was late, that gap would announce the chargeback.
     if labels.unlisted == "genuine" or labels.known_at:
         listed = F.coalesce(F.array_min("recorded.at") <= matured, F.lit(False))
-        presumed = F.array_prepend(recorded, event(matured, F.lit(GENUINE)))
+        presumed = F.array_prepend(recorded, _event(matured, F.lit(GENUINE)))
         events = F.when(listed | (matured >= end), recorded).otherwise(presumed)
     rows = rows.withColumn("events", events)
     latest = F.try_element_at("events.label" if labels.unlisted == "genuine" else "recorded.label", F.lit(-1))

@@ -9,7 +9,7 @@ from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import as_float, conform, during
 from ringwatch_jobs.ingest import identity
 from ringwatch_jobs.ingest.faults import fault, inexact_id, refuse_faults, unreadable_time
-from ringwatch_jobs.ingest.labels import known_too_early, label_record, read_label_table, with_label_events
+from ringwatch_jobs.ingest.labels import inline_labels, known_too_early, read_label_table, with_label_events
 from ringwatch_jobs.ingest.table import Columns, UserTable
 from ringwatch_jobs.ingest.values import Values, is_number
 from ringwatch_jobs.settings import LabelSettings, Period, Span, TransactionSettings
@@ -37,16 +37,15 @@ def read_transactions(
     spark: SparkSession, settings: TransactionSettings, labels: LabelSettings, period: Period
 ) -> DataFrame:
     """The period's rows, with the label events that exist at its end."""
-    inline_labels = {} if labels.path else labels.columns
-    table = UserTable(spark, settings.path, "transactions.path", settings.columns | inline_labels)
+    label_columns = {} if labels.path else labels.columns
+    table = UserTable(spark, settings.path, "transactions.path", settings.columns | label_columns)
 
     def parse(columns: Columns) -> list[Column]:
         parsed, faults = _model_inputs(columns, settings), _faults(columns, settings)
         parsed["own"], unshowable = _own_values(columns, settings, table, parsed)
-        if inline_labels:
-            record, bad_record = label_record(columns, labels, settings, period.end)
-            # In the transactions' own table, a row without a label is not listed.
-            parsed["records"] = F.when(columns[str(labels.column)].text().isNotNull(), F.array(record))
+        if not labels.path:
+            records, bad_record = inline_labels(columns, labels, settings, period.end)
+            parsed |= records
             faults.append(bad_record)
         parsed["fault"] = F.coalesce(*faults, *unshowable)
         return [column.alias(name) for name, column in parsed.items()]

@@ -11,6 +11,7 @@ from ringwatch_jobs.durations import UNITS
 MICROS = {"ms": 1000, "us": 1, **UNITS}
 EXACT_INTEGERS = {pa.float32(): 2**24, pa.float64(): 2**53}
 YEARS_1700_TO_2262 = (-8_520_336_000_000_000, 9_214_646_400_000_000)
+NUMBER = r"^\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*$"
 DATE = r"^\d{4}-\d\d-\d\d"
 NO_ZONE = DATE + r"([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?)?$"
 
@@ -40,8 +41,10 @@ class Values:
 
     def number(self) -> Column:
         """Null where the value is not a finite number."""
-        readable = is_number(self.stored) or pa.types.is_boolean(self.stored)
-        number = (self.column if readable else self.text()).try_cast("double")
+        number = self.column.try_cast("double")
+        if not (is_number(self.stored) or pa.types.is_boolean(self.stored)):
+            # Each failed cast costs Spark a Java exception, which is most of ingest on a text column.
+            number = F.when(self.text().rlike(NUMBER), self.text().try_cast("double"))
         return F.when(F.abs(number) < float("inf"), number)
 
     def lost_digits(self) -> Column:

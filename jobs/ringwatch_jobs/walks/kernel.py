@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
-from ringwatch_jobs.batches import Array, arrays, running_total
+from ringwatch_jobs.batches import Array, arrays, in_time_order, running_total
 from ringwatch_jobs.schemas import FRAUD, GENUINE, WALKS
 from ringwatch_jobs.settings import WalkSettings
 
@@ -26,7 +26,7 @@ def advance(walkers: pa.Table, halves: pa.Table, settings: WalkSettings, seed: i
     """
     if not len(walkers):
         return STEPS.empty_table()
-    halves = halves.sort_by([(name, "ascending") for name in ("vertex", "time", "row")])
+    halves = in_time_order(halves, "vertex")
     vertex, other, time, row, label, outgoing, *class_weights = arrays(
         halves, "vertex", "other", "time", "row", "label", "outgoing", "other_genuine", "other_fraud"
     )

@@ -56,7 +56,7 @@ class H2FDetector(nn.Module):
         embedded = CATEGORY_WIDTH * len(vocabularies)
         width, hidden = in_channels + embedded, arch.heads * arch.head_width
         if arch.own_path:
-            self.enter = nn.Sequential(nn.Linear(width, hidden), nn.ReLU())
+            self.enter = nn.Linear(width, hidden)
             self.norms = nn.ModuleList(nn.LayerNorm(hidden) for _ in range(arch.layers))
             self.own = OwnFeatures(in_channels, OWN_WIDTH, arch.dropout)
             width = hidden
@@ -91,10 +91,8 @@ class H2FDetector(nn.Module):
         """Run on one prepared adjacency per layer. The logits are for the last one's receivers."""
         codes = [] if categories is None else categories.unbind(1)
         embedded = [table(column) for table, column in zip(self.categories, codes, strict=True)]
-        h = torch.cat([x, *embedded], 1) if embedded else x
         own_path = self.architecture.own_path
-        if own_path:
-            h = self.enter(h)
+        h = self._enter(x, embedded) if own_path else torch.cat([x, *embedded], 1)
         layers = []
         for depth, (conv, adjacency) in enumerate(zip(self.convs, hops, strict=True)):
             out, connections = conv(h, adjacency)
@@ -105,3 +103,10 @@ class H2FDetector(nn.Module):
         if own_path:
             h = torch.cat([h, self.own(x[: len(h)]), *(column[: len(h)] for column in embedded)], 1)
         return Detection(self.classify(h).squeeze(1), layers)
+
+    def _enter(self, x: Tensor, embedded: list[Tensor]) -> Tensor:
+        """`enter` on x and the embeddings. Joining them first would compute a useless gradient for x."""
+        h = nn.functional.linear(x, self.enter.weight[:, : x.shape[1]], self.enter.bias)
+        if embedded:
+            h = h.addmm(torch.cat(embedded, 1), self.enter.weight[:, x.shape[1] :].T)
+        return h.relu_()

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from ringwatch_jobs.errors import InputError
@@ -25,8 +27,13 @@ def start_spark(settings: SparkSettings, log: Path) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" in os.environ:  # Under spark-submit, the JVM is already up.
         return builder.config(map=dict(session_conf(settings))).getOrCreate()
     _require_java()
-    with _output_to(log):
-        return builder.config(map=dict(launch_conf(settings))).getOrCreate()
+    try:
+        with _output_to(log):
+            return builder.config(map=dict(launch_conf(settings))).getOrCreate()
+    except (PySparkRuntimeError, Py4JJavaError) as error:
+        raise InputError(
+            f"Spark did not start. It needs Java 17 or later and valid `spark` settings; {log} has its reason."
+        ) from error
 
 
 def size_shuffles(spark: SparkSession, rows: int) -> None:

@@ -32,7 +32,7 @@ def start_spark(settings: SparkSettings, log: Path) -> SparkSession:
             return builder.config(map=dict(launch_conf(settings))).getOrCreate()
     except (PySparkRuntimeError, Py4JJavaError) as error:
         raise InputError(
-            f"Spark did not start. It needs Java 17 or later and valid `spark` settings; {log} has its reason."
+            f"Spark did not start. It needs Java 17 or later and valid `spark` settings; see {log}."
         ) from error
 
 

@@ -76,6 +76,7 @@ PRESETS = {
 
 class DetectorSettings(Settings):
     preset: Literal["default", "paper"] = "default"
+    stack: Literal["never"] = "never"
     epochs: PositiveInt | None = None
 
     @property

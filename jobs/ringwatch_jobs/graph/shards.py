@@ -11,8 +11,9 @@ from ringwatch_jobs.durations import HOUR
 from ringwatch_jobs.frames import conform, during, uniform
 from ringwatch_jobs.settings import Period
 
-# About how many distinct nodes one target brings into its shard.
+# A target seldom brings more distinct nodes than this into its shard.
 NODES_PER_TARGET = 64
+GROWTH = 3
 
 
 def split_of(splits: Mapping[str, Period]) -> Column:
@@ -40,15 +41,28 @@ def one_shard(nodes: DataFrame) -> DataFrame:
 def cut_shards(nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
     """Blocks of targets, consecutive in time, each with its neighbourhood. Needs a checkpoint directory."""
     nodes = nodes.checkpoint()
-    targets = _number_blocks(nodes.where(F.col("weight").isNotNull()), max(shard_rows // NODES_PER_TARGET, 1))
-    members = targets.select("shard", "row", F.lit(0).alias("hop"))
-    edges = nodes.select("row", F.flatten("neighbours").alias("senders"))
-    for hop in range(1, hops + 1):
-        frontier = members.where(F.col("hop") == hop - 1).join(edges, "row", "inner")
-        reached = frontier.select("shard", F.explode("senders").alias("row"), F.lit(hop).alias("hop"))
-        members = (
-            members.unionByName(reached).groupBy("shard", "row").agg(F.min("hop").alias("hop")).checkpoint()
+    edges = nodes.select("row", F.flatten("neighbours").alias("senders")).checkpoint()
+    targets, count = _rank(nodes.where(F.col("weight").isNotNull()))
+
+    def in_blocks(size: int) -> DataFrame:
+        return targets.select(F.floor(F.col("rank") / size).alias("shard"), "row")
+
+    def fits(size: int) -> bool:
+        """Judged on two blocks: the middle one and the last full one."""
+        probed = in_blocks(size).where(F.col("shard").isin(count // size // 2, max(count // size - 1, 0)))
+        return (
+            _members(probed, edges, hops)
+            .groupBy("shard")
+            .count()
+            .where(F.col("count") > shard_rows)
+            .isEmpty()
         )
+
+    # Targets share neighbours, so the largest block that fits copies the fewest nodes.
+    block = max(shard_rows // NODES_PER_TARGET, 1)
+    while block < count and fits(GROWTH * block):
+        block *= GROWTH
+    members = _members(in_blocks(block), edges, hops)
     # The outermost nodes only send, and their own neighbours are not in the shard.
     cut_off = F.array_repeat(F.array().cast("array<long>"), F.size("neighbours"))
     shards = members.join(nodes, "row", "inner").withColumns(
@@ -60,15 +74,27 @@ def cut_shards(nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
     return conform(shards, schemas.SHARDS).repartition("shard")
 
 
-def _number_blocks(targets: DataFrame, block: int) -> DataFrame:
-    """Rank rows within their hour and add the hours before, so that no one task sorts them all."""
+def _members(targets: DataFrame, edges: DataFrame, hops: int) -> DataFrame:
+    """(shard, row, hop) for every node within `hops` of a shard's targets."""
+    members = targets.withColumn("hop", F.lit(0))
+    for hop in range(1, hops + 1):
+        frontier = members.where(F.col("hop") == hop - 1).join(edges, "row", "inner")
+        reached = frontier.select("shard", F.explode("senders").alias("row"), F.lit(hop).alias("hop"))
+        members = (
+            members.unionByName(reached).groupBy("shard", "row").agg(F.min("hop").alias("hop")).checkpoint()
+        )
+    return members
+
+
+def _rank(targets: DataFrame) -> tuple[DataFrame, int]:
+    """(row, rank) and the count. Rows are ranked within their hour, so that no one task sorts them all."""
     hours = targets.select("row", F.floor(F.col("time") / HOUR).alias("hour"))
     counts = sorted(hours.groupBy("hour").count().collect())
-    before = accumulate((count for _, count in counts), initial=0)
+    *before, total = accumulate((count for _, count in counts), initial=0)
     offsets = targets.sparkSession.createDataFrame(
-        [(hour, offset) for (hour, _), offset in zip(counts, before, strict=False)], "hour long, offset long"
+        [(hour, offset) for (hour, _), offset in zip(counts, before, strict=True)], "hour long, offset long"
     )
     rank = F.col("offset") + F.row_number().over(Window.partitionBy("hour").orderBy("row")) - 1
     return hours.join(F.broadcast(offsets), "hour", "inner").select(
-        F.floor(rank / block).alias("shard"), "row"
-    )
+        "row", rank.alias("rank")
+    ).checkpoint(), total

@@ -50,8 +50,8 @@ def naming_damaged_files() -> Iterator[None]:
     except (Py4JJavaError, PySparkException) as error:
         if damaged := re.search(r"FAILED_READ_FILE.*? while reading file (file:\S+)\. ", str(error)):
             raise InputError(
-                f"Spark cannot read {_path(damaged[1])}: it is damaged, changed while it was read, or uses an "
-                "encoding that Spark lacks. Write it again."
+                f"Spark cannot read {_path(damaged[1])}: it is damaged, changed while it was read, or uses "
+                "an encoding that Spark lacks. Write it again."
             ) from error
         raise
 

@@ -126,6 +126,8 @@ def _judge_real_steps(
 
 
 def _fits_as_well(editor: TGEditor, edited: Steps, original: Steps) -> Array:
+    if not len(edited.mask):  # cuDNN refuses an empty batch.
+        return np.empty(0, bool)
     return (editor.edit_critic(edited) >= editor.edit_critic(original)).cpu().numpy()
 
 

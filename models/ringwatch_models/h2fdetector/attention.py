@@ -65,9 +65,10 @@ class _FusedOnCpu(torch.autograd.Function):
         soft: bool,
     ) -> Tensor:
         inputs = [tensor.contiguous() for tensor in (messages, s, t, p, q)]
-        ctx.adjacency = adjacency
-        ctx.constants = (soft, (0,) * messages.shape[2], (0,) * messages.shape[3])
-        results = cpu_kernel.forward(*_arrays(adjacency.offsets, adjacency.senders, *inputs), *ctx.constants)
+        ctx.adjacency, ctx.soft = adjacency, soft
+        ctx.sizes = [(0,) * size for size in messages.shape[2:]]
+        operands = cpu_kernel.Operands._make([*_arrays(*inputs), soft])
+        results = cpu_kernel.forward(*_arrays(adjacency.offsets, adjacency.senders), operands, *ctx.sizes)
         out, log_total = map(torch.from_numpy, results)
         ctx.save_for_backward(*inputs, log_total, out)
         return out
@@ -75,8 +76,10 @@ class _FusedOnCpu(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        *saved, out = ctx.saved_tensors
-        shared = (*_arrays(*saved, d_out, (d_out * out).sum(-1)), *ctx.constants)
+        *inputs, log_total, out = ctx.saved_tensors
+        operands = cpu_kernel.Operands._make([*_arrays(*inputs), ctx.soft])
+        upstream = cpu_kernel.Upstream(*_arrays(log_total, d_out, (d_out * out).sum(-1)))
+        shared = (operands, upstream, *ctx.sizes)
         by_receiver = _arrays(ctx.adjacency.offsets, ctx.adjacency.senders)
         d_t, d_q = cpu_kernel.backward_to_receivers(*by_receiver, *shared)
         d_messages, d_s, d_p = cpu_kernel.backward_to_senders(*_arrays(*ctx.adjacency.transposed), *shared)

@@ -2,21 +2,40 @@
 
 The backward pass recomputes each edge twice, by receiver and by sender, so that every thread writes only
 its own rows and the result does not depend on the number of threads. Shapes are in `attention.py`.
-
-`heads` and `width` arrive as tuples of that length: a tuple's length is part of its type, so the inner
-loops are compiled for their exact sizes.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit, prange
 
 Array = np.ndarray
 Real = np.floating
-Size = tuple[int, ...]
 
 SLOPE = np.float32(0.2)
 ZERO, ONE = np.float32(0), np.float32(1)
 FAST = {"reassoc", "contract", "nsz", "arcp"}
+
+
+class Operands(NamedTuple):
+    messages: Array
+    s: Array
+    t: Array
+    p: Array
+    q: Array
+    soft: bool
+
+
+class Upstream(NamedTuple):
+    """For each row and head: the log of its softmax total, its output's gradient, and `out . d_out`."""
+
+    log_total: Array
+    d_out: Array
+    baseline: Array
+
+
+# Heads and width as tuples of that length, which is part of their type: loops compile for their exact size.
+Size = tuple[int, ...]
 
 
 @njit(inline="always", fastmath=FAST, error_model="numpy")
@@ -30,17 +49,9 @@ def _sign(score: Real, soft: bool) -> Real:
 
 @njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
 def forward(
-    offsets: Array,
-    senders: Array,
-    messages: Array,
-    s: Array,
-    t: Array,
-    p: Array,
-    q: Array,
-    soft: bool,
-    heads: Size,
-    width: Size,
+    offsets: Array, senders: Array, operands: Operands, heads: Size, width: Size
 ) -> tuple[Array, Array]:
+    messages, s, t, p, q, soft = operands
     receivers, relations = t.shape[:2]
     out = np.zeros((receivers, relations, len(heads), len(width)), messages.dtype)
     log_total = np.zeros_like(t)
@@ -78,89 +89,60 @@ def forward(
 
 @njit(inline="always", fastmath=FAST)
 def _edge_gradients(
-    sign: Real, s: Real, t: Real, log_total: Real, along: Real, baseline: Real
+    operands: Operands, upstream: Upstream, u: int, v: int, r: int, h: int, sign: Real, width: Size
 ) -> tuple[Real, Real, Real]:
-    """One edge and head: its attention, and the gradients of its raw logit and of its sign."""
-    logit = sign * s + t
+    """One edge and head: its attention, and the gradients of its raw logit and of its connection score."""
+    m, along = min(r, operands.messages.shape[1] - 1), ZERO
+    for d in range(len(width)):
+        along += upstream.d_out[v, r, h, d] * operands.messages[u, m, h, d]
+    logit = sign * operands.s[u, r, h] + operands.t[v, r, h]
     slope = ONE if logit > 0 else SLOPE
-    attention = np.exp(slope * logit - log_total)
-    d_logit = slope * attention * (sign * along - baseline)
-    return attention, d_logit, attention * along + d_logit * s
+    attention = np.exp(slope * logit - upstream.log_total[v, r, h])
+    d_logit = slope * attention * (sign * along - upstream.baseline[v, r, h])
+    # The last factor is tanh's slope, and zero for a hard sign.
+    return attention, d_logit, (attention * along + d_logit * operands.s[u, r, h]) * (ONE - sign * sign)
 
 
 @njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
 def backward_to_receivers(
-    offsets: Array,
-    senders: Array,
-    messages: Array,
-    s: Array,
-    t: Array,
-    p: Array,
-    q: Array,
-    log_total: Array,
-    d_out: Array,
-    baseline: Array,
-    soft: bool,
-    heads: Size,
-    width: Size,
+    offsets: Array, senders: Array, operands: Operands, upstream: Upstream, heads: Size, width: Size
 ) -> tuple[Array, Array]:
-    receivers, relations = t.shape[:2]
-    d_t, d_q = np.zeros_like(t), np.zeros_like(q)
+    receivers, relations = operands.t.shape[:2]
+    d_t, d_q = np.zeros_like(operands.t), np.zeros_like(operands.q)
     for v in prange(receivers):
         for r in range(relations):
-            m = min(r, messages.shape[1] - 1)
             for edge in range(offsets[v * relations + r], offsets[v * relations + r + 1]):
                 u = senders[edge]
-                sign = _sign(p[u] + q[v], soft)
+                sign = _sign(operands.p[u] + operands.q[v], operands.soft)
                 for h in range(len(heads)):
-                    along = ZERO
-                    for d in range(len(width)):
-                        along += d_out[v, r, h, d] * messages[u, m, h, d]
-                    _, d_logit, d_sign = _edge_gradients(
-                        sign, s[u, r, h], t[v, r, h], log_total[v, r, h], along, baseline[v, r, h]
-                    )
+                    _, d_logit, d_score = _edge_gradients(operands, upstream, u, v, r, h, sign, width)
                     d_t[v, r, h] += d_logit
-                    if soft:
-                        d_q[v] += d_sign * (ONE - sign * sign)
+                    d_q[v] += d_score
     return d_t, d_q
 
 
 @njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
 def backward_to_senders(
-    offsets: Array,
-    receivers: Array,
-    messages: Array,
-    s: Array,
-    t: Array,
-    p: Array,
-    q: Array,
-    log_total: Array,
-    d_out: Array,
-    baseline: Array,
-    soft: bool,
-    heads: Size,
-    width: Size,
+    offsets: Array, receivers: Array, operands: Operands, upstream: Upstream, heads: Size, width: Size
 ) -> tuple[Array, Array, Array]:
-    nodes, relations = s.shape[:2]
-    d_messages, d_s, d_p = np.zeros(messages.shape, messages.dtype), np.zeros_like(s), np.zeros_like(p)
+    nodes, relations = operands.s.shape[:2]
+    d_messages, d_s, d_p = (
+        np.zeros_like(operands.messages),
+        np.zeros_like(operands.s),
+        np.zeros_like(operands.p),
+    )
     for u in prange(nodes):
         for r in range(relations):
-            m = min(r, messages.shape[1] - 1)
+            m = min(r, d_messages.shape[1] - 1)
             for edge in range(offsets[u * relations + r], offsets[u * relations + r + 1]):
                 v = receivers[edge]
-                sign = _sign(p[u] + q[v], soft)
+                sign = _sign(operands.p[u] + operands.q[v], operands.soft)
                 for h in range(len(heads)):
-                    along = ZERO
+                    attention, d_logit, d_score = _edge_gradients(operands, upstream, u, v, r, h, sign, width)
                     for d in range(len(width)):
-                        along += d_out[v, r, h, d] * messages[u, m, h, d]
-                    attention, d_logit, d_sign = _edge_gradients(
-                        sign, s[u, r, h], t[v, r, h], log_total[v, r, h], along, baseline[v, r, h]
-                    )
-                    for d in range(len(width)):
-                        d_messages[u, m, h, d] += attention * sign * d_out[v, r, h, d]
+                        d_messages[u, m, h, d] += attention * sign * upstream.d_out[v, r, h, d]
                     d_s[u, r, h] += d_logit * sign
-                    if soft:
-                        d_p[u] += d_sign * (ONE - sign * sign)
+                    d_p[u] += d_score
     return d_messages, d_s, d_p
 
 

@@ -29,5 +29,6 @@ lint: install
 
 bench: java install
 	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/handbook.py

@@ -1,5 +1,7 @@
 """The Spark settings that the jobs rely on. Importing this module does not import Spark."""
 
+import os
+
 from ringwatch_jobs.settings import SparkSettings
 
 # Results would be wrong without these, so they win over the user's.
@@ -21,7 +23,11 @@ TUNING = {
     "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.maxPlanStringLength": "2000",
 }
-DRIVER = {"spark.driver.memory": "2g", "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"}
+# In local mode every core runs a task in the driver's heap.
+DRIVER = {
+    "spark.driver.memory": f"{1 + (os.cpu_count() or 2) // 2}g",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+}
 LOOPBACK = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",

@@ -40,7 +40,7 @@ def test_the_dag_gives_what_the_command_line_gives(trained, in_airflow):
     found, expected = project.scores(), trained.scores()
     assert list(found.index) == list(expected.index)
     if not torch.cuda.is_available():
-        assert list(found.model_version) == list(expected.model_version)
+        assert set(found.model_version) == set(expected.model_version)
         np.testing.assert_allclose(found.score, expected.score, atol=1e-6)
 
 

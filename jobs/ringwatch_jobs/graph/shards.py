@@ -50,13 +50,8 @@ def cut_shards(nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
     def fits(size: int) -> bool:
         """Judged on two blocks: the middle one and the last full one."""
         probed = in_blocks(size).where(F.col("shard").isin(count // size // 2, max(count // size - 1, 0)))
-        return (
-            _members(probed, edges, hops)
-            .groupBy("shard")
-            .count()
-            .where(F.col("count") > shard_rows)
-            .isEmpty()
-        )
+        sizes = _members(probed, edges, hops).groupBy("shard").count()
+        return sizes.where(F.col("count") > shard_rows).isEmpty()
 
     # Targets share neighbours, so the largest block that fits copies the fewest nodes.
     block = max(shard_rows // NODES_PER_TARGET, 1)
@@ -80,9 +75,8 @@ def _members(targets: DataFrame, edges: DataFrame, hops: int) -> DataFrame:
     for hop in range(1, hops + 1):
         frontier = members.where(F.col("hop") == hop - 1).join(edges, "row", "inner")
         reached = frontier.select("shard", F.explode("senders").alias("row"), F.lit(hop).alias("hop"))
-        members = (
-            members.unionByName(reached).groupBy("shard", "row").agg(F.min("hop").alias("hop")).checkpoint()
-        )
+        nearest = members.unionByName(reached).groupBy("shard", "row").agg(F.min("hop").alias("hop"))
+        members = nearest.checkpoint()
     return members
 
 
@@ -95,6 +89,5 @@ def _rank(targets: DataFrame) -> tuple[DataFrame, int]:
         [(hour, offset) for (hour, _), offset in zip(counts, before, strict=True)], "hour long, offset long"
     )
     rank = F.col("offset") + F.row_number().over(Window.partitionBy("hour").orderBy("row")) - 1
-    return hours.join(F.broadcast(offsets), "hour", "inner").select(
-        "row", rank.alias("rank")
-    ).checkpoint(), total
+    ranked = hours.join(F.broadcast(offsets), "hour", "inner").select("row", rank.alias("rank"))
+    return ranked.checkpoint(), total

@@ -57,10 +57,8 @@ def inline_labels(
     columns: Columns, labels: LabelSettings, transactions: TransactionSettings, end: int
 ) -> tuple[dict[str, Column], Column]:
     """`dated` and `undated` from the transactions' own table, where a row without a label is not listed."""
-    record, listed = (
-        label_record(columns, labels, transactions, end),
-        columns[str(labels.column)].text().isNotNull(),
-    )
+    record = label_record(columns, labels, transactions, end)
+    listed = columns[str(labels.column)].text().isNotNull()
     dated = F.when(listed & record.dated.isNotNull(), F.array(record.dated))
     return {"dated": dated, "undated": F.when(listed, record.undated)}, record.fault
 

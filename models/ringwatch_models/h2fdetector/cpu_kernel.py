@@ -2,6 +2,8 @@
 
 The backward pass recomputes each edge twice, by receiver and by sender, so that every thread writes only
 its own rows and the result does not depend on the number of threads. Shapes are in `attention.py`.
+
+There is no fastmath: with it, freshly compiled and cached kernels round differently, and so do models.
 """
 
 from typing import NamedTuple
@@ -14,7 +16,6 @@ Real = np.floating
 
 SLOPE = np.float32(0.2)
 ZERO, ONE = np.float32(0), np.float32(1)
-FAST = {"reassoc", "contract", "nsz", "arcp"}
 
 
 class Operands(NamedTuple):
@@ -38,7 +39,7 @@ class Upstream(NamedTuple):
 Size = tuple[int, ...]
 
 
-@njit(inline="always", fastmath=FAST, error_model="numpy")
+@njit(inline="always", error_model="numpy")
 def _sign(score: Real, soft: bool) -> Real:
     if soft:
         decay = np.exp(-abs(score + score))
@@ -47,7 +48,7 @@ def _sign(score: Real, soft: bool) -> Real:
     return ONE if score >= 0 else -ONE
 
 
-@njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
+@njit(parallel=True, cache=True, error_model="numpy")
 def forward(
     offsets: Array, senders: Array, operands: Operands, heads: Size, width: Size
 ) -> tuple[Array, Array]:
@@ -87,7 +88,7 @@ def forward(
     return out, log_total
 
 
-@njit(inline="always", fastmath=FAST)
+@njit(inline="always")
 def _edge_gradients(
     operands: Operands, upstream: Upstream, u: int, v: int, r: int, h: int, sign: Real, width: Size
 ) -> tuple[Real, Real, Real]:
@@ -103,7 +104,7 @@ def _edge_gradients(
     return attention, d_logit, (attention * along + d_logit * operands.s[u, r, h]) * (ONE - sign * sign)
 
 
-@njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
+@njit(parallel=True, cache=True, error_model="numpy")
 def backward_to_receivers(
     offsets: Array, senders: Array, operands: Operands, upstream: Upstream, heads: Size, width: Size
 ) -> tuple[Array, Array]:
@@ -121,7 +122,7 @@ def backward_to_receivers(
     return d_t, d_q
 
 
-@njit(parallel=True, cache=True, fastmath=FAST, error_model="numpy")
+@njit(parallel=True, cache=True, error_model="numpy")
 def backward_to_senders(
     offsets: Array, receivers: Array, operands: Operands, upstream: Upstream, heads: Size, width: Size
 ) -> tuple[Array, Array, Array]:

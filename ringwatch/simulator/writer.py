@@ -40,10 +40,8 @@ def simulate(folder: Path, simulation: Simulation) -> int:
     ]
     written = 0
     for offset in range(simulation.days):
-        random, day = (
-            np.random.default_rng([simulation.seed, 1, offset]),
-            simulation.first_day + timedelta(offset),
-        )
+        random = np.random.default_rng([simulation.seed, 1, offset])
+        day = simulation.first_day + timedelta(offset)
         frauds = (scheme.payments(random, offset) for scheme in schemes)
         payments = Payments.join(world.ordinary_day(random, simulation.rows_per_day), *frauds)
         # Ids follow time, with ties in random order, so that they say nothing about the label.

@@ -15,10 +15,8 @@ ON_CPU = pytest.mark.skipif(torch.cuda.is_available(), reason="the same model is
 def rewrite_future(project, cut, random):
     """Change every payment and label from `cut` on, then shuffle the rows over a random number of files."""
     payments, chargebacks = project.read("payments"), project.read("chargebacks")
-    past, future = (
-        payments[payments.created_at < cut],
-        payments[payments.created_at >= cut].sample(frac=0.7, random_state=random),
-    )
+    past = payments[payments.created_at < cut]
+    future = payments[payments.created_at >= cut].sample(frac=0.7, random_state=random)
     invented = past.sample(len(future), replace=True, random_state=random).assign(
         tx_id=-1 - np.arange(len(future)),
         amount=random.lognormal(8, 3, len(future)),

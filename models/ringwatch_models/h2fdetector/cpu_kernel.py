@@ -127,11 +127,9 @@ def backward_to_senders(
     offsets: Array, receivers: Array, operands: Operands, upstream: Upstream, heads: Size, width: Size
 ) -> tuple[Array, Array, Array]:
     nodes, relations = operands.s.shape[:2]
-    d_messages, d_s, d_p = (
-        np.zeros_like(operands.messages),
-        np.zeros_like(operands.s),
-        np.zeros_like(operands.p),
-    )
+    d_messages = np.zeros_like(operands.messages)
+    d_s = np.zeros_like(operands.s)
+    d_p = np.zeros_like(operands.p)
     for u in prange(nodes):
         for r in range(relations):
             m = min(r, d_messages.shape[1] - 1)

@@ -133,10 +133,8 @@ def _propose(
             probes[row, probe] = graph.other[at] if at >= 0 else -1
         for slot in range(CANDIDATES):
             if slot == 0 and hidden != NO_EDGE:
-                other, pays = (
-                    graph.source[hidden] + graph.target[hidden] - vertex,
-                    graph.source[hidden] == vertex,
-                )
+                other = graph.source[hidden] + graph.target[hidden] - vertex
+                pays = graph.source[hidden] == vertex
             else:
                 other, pays = _draw(graph, vertex, time, hidden, slot, draws[row, slot])
             others[row, slot], outgoing[row, slot] = other, pays

@@ -143,10 +143,8 @@ def _best_prunes(
     graph: PartyGraph, edges: Array, probability: Array, accepted: Array, threshold: float, budget: int
 ) -> Prunes:
     edges, visited, visits = np.unique(edges, return_inverse=True, return_counts=True)
-    probability, accepted = (
-        np.bincount(visited, probability) / visits,
-        np.bincount(visited, accepted) / visits,
-    )
+    probability = np.bincount(visited, probability) / visits
+    accepted = np.bincount(visited, accepted) / visits
     # Rare is not the same as noisy: a known fraud always stays.
     doubted = np.flatnonzero((probability < threshold) & (accepted >= 0.5) & (graph.label[edges] != 1))
     chosen = doubted[np.argsort(probability[doubted], kind="stable")[:budget]]

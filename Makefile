@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The public data sets; docs/benchmarks.md says what goes there.
+DATA ?= ../shared/data
 
-.PHONY: install demo test lint bench java
+.PHONY: install demo test lint bench bench-quality java
 
 install: .venv/installed
 
@@ -31,4 +33,7 @@ bench: java install
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/interfaces.py
-	$(BIN)/python benchmarks/handbook.py
+	$(BIN)/python benchmarks/handbook.py --data $(DATA)
+
+bench-quality: java install
+	$(BIN)/python benchmarks/quality.py --data $(DATA)

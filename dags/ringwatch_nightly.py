@@ -20,7 +20,7 @@ from ringwatch_jobs.spark_conf import launch_conf
 
 CONFIG_FILE = Path(os.environ["RINGWATCH_CONFIG"]).resolve()
 CONFIG = load_config(CONFIG_FILE)
-ZONE = CONFIG.transactions.timezone
+ZONE = CONFIG.zone
 SUBMIT = Path(__file__).resolve().parents[1] / "jobs" / "submit.py"
 DAY = "{{ day_of(params.day, dag_run) }}"
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ringwatch import pipeline, source
-from ringwatch.clock import day_period, describe, from_micros, parse_time
+from ringwatch.clock import day_period, describe, from_micros, parse_time, today
 from ringwatch.config import Config, load_config
 from ringwatch.console import console, show_model
 from ringwatch.errors import USER_FAULTS, InputError
@@ -38,7 +38,9 @@ UseChampion = Annotated[
     bool,
     typer.Option("--use-champion", help="Score again with the day's champion, not with its first model."),
 ]
-FIRST_DAY = typer.Option("--date", formats=["%Y-%m-%d"], help="The day to score.")
+FIRST_DAY = typer.Option(
+    "--date", formats=["%Y-%m-%d"], help="The day to score. For a ready-made graph, today by default."
+)
 
 
 @app.command()
@@ -55,9 +57,8 @@ def demo(
 def run(config_file: ConfigFile) -> None:
     """Train as of the last day's start, then score that day."""
     config = load_config(config_file)
-    zone = config.transactions.timezone
-    day = from_micros(pipeline.current_span(config).last, zone).date()
-    _train(training_run(config, day_period(day, zone).start))
+    day = today() if config.graph else from_micros(pipeline.current_span(config).last, config.zone).date()
+    _train(training_run(config, day_period(day, config.zone).start))
     _score(scoring_run(config, day))
 
 
@@ -70,14 +71,24 @@ def train(config_file: ConfigFile, as_of: AsOf = None) -> None:
 @app.command()
 def score(
     config_file: ConfigFile,
-    first: Annotated[datetime, FIRST_DAY],
+    first: Annotated[datetime | None, FIRST_DAY] = None,
     last: LastDay = None,
     allow_empty: AllowEmpty = False,
     use_champion: UseChampion = False,
 ) -> None:
     """Score a day, or a range of days in one pass, and export the scores."""
     config = load_config(config_file)
-    _score(scoring_run(config, first.date(), last.date() if last else None, allow_empty, use_champion))
+    if not (first or config.graph):
+        raise InputError("Give the day to score with --date.")
+    _score(
+        scoring_run(
+            config,
+            first.date() if first else today(),
+            last.date() if last else None,
+            allow_empty,
+            use_champion,
+        )
+    )
 
 
 @app.command()
@@ -101,7 +112,7 @@ def stage(
             f"Stage {name} takes --as-of, not --date." if first else f"Stage {name} needs --date."
         )
     if name not in stages_of(config, scoring=bool(first)):
-        console.print(f"Stage {name} has nothing to do with `augment.use: never`.")
+        console.print(f"Stage {name} has nothing to do. {config.why_no_edits}")
     elif first:
         days = (first.date(), last.date() if last else None)
         pipeline.run_stage(scoring_run(config, *days, allow_empty, use_champion), name)
@@ -112,7 +123,9 @@ def stage(
 def _training_run(config: Config, as_of: str | None, rescan: bool) -> Run:
     """Stages after ingest keep the default as-of that it found, even if files have arrived since."""
     if as_of:
-        return training_run(config, parse_time(as_of, config.transactions.timezone))
+        return training_run(config, parse_time(as_of, config.zone))
+    if config.graph:
+        return training_run(config, day_period(today(), config.zone).start)
     span = pipeline.current_span(config) if rescan else source.stored_span(config)
     if span is None:
         raise InputError("Stage ingest has not run with this configuration; run it first.")

@@ -23,6 +23,10 @@ def describe(micros: int, zone: str) -> str:
     return f"{from_micros(micros, zone):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
 
 
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
 def day_period(day: date, zone: str) -> Period:
     start, end = (datetime.combine(day + timedelta(days), time()) for days in (0, 1))
     return Period(to_micros(start, zone), to_micros(end, zone))

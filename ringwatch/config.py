@@ -7,12 +7,13 @@ import yaml
 from pydantic import Field, ValidationError, model_validator
 
 from ringwatch.errors import InputError
-from ringwatch_jobs.durations import DAY, Duration, DurationOrAll, format_duration
+from ringwatch_jobs.durations import DAY, FOREVER, Duration, DurationOrAll, format_duration
 from ringwatch_jobs.settings import (
     GraphSettings,
     LabelSettings,
     Limits,
     Location,
+    ReadyMadeGraph,
     Settings,
     SparkSettings,
     TransactionSettings,
@@ -21,12 +22,14 @@ from ringwatch_jobs.settings import (
 from ringwatch_models.settings import LAYERS, AlertSettings, DetectorSettings, EditorSettings
 
 HISTORY_PAST_DELAY = 30 * DAY
+NEIGHBOURS = {"transaction": 4, "account": 256, "graph": 256}
 
 
 class SplitSettings(Settings):
     train: DurationOrAll = Field(default=180 * DAY, gt=0)
     validation: Duration = Field(default=14 * DAY, gt=0)
     test: Duration = 14 * DAY
+    column: str | None = None
 
 
 class AugmentSettings(EditorSettings):
@@ -35,11 +38,12 @@ class AugmentSettings(EditorSettings):
 
 class Config(Settings):
     workspace: Location
-    task: Literal["transaction"] = "transaction"
-    transactions: TransactionSettings
+    task: Literal["transaction", "account"] = "transaction"
+    transactions: TransactionSettings | None = None
+    graph: ReadyMadeGraph | None = None
     labels: LabelSettings
     history: DurationOrAll | None = None
-    neighbours: int = Field(default=4, ge=1, le=64)
+    neighbours: int | None = Field(default=None, ge=1, le=4096)
     split: SplitSettings = SplitSettings()
     walks: WalkSettings = WalkSettings()
     augment: AugmentSettings = AugmentSettings()
@@ -52,35 +56,115 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def sections_agree(self) -> "Config":
-        if self.graph.history <= self.labels.delay:
+        if (self.transactions is None) == (self.graph is None):
+            raise ValueError("set transactions or graph, and not both")
+        self._check_labels()
+        if self.dated and self.lookback <= self.delay:
             raise ValueError("history must be longer than labels.delay, or no neighbour has a label yet")
-        if self.labels.path and not self.transactions.id:
-            raise ValueError("labels.path is joined on the transactions' id; set transactions.id")
+        if self.dated and self.split.column:
+            raise ValueError(
+                "split.column is for undated labels on accounts or nodes; these are split by time"
+            )
         if not self.labels.path:
-            for name, key in self.labels.columns.items():
-                if named_by := self.transactions.columns.get(name):
+            read = self.graph.nodes.columns if self.graph else self.payments.columns
+            for name, key in self.label_columns.items():
+                if named_by := read.get(name):
                     raise ValueError(f"{name!r} is {key}, so {named_by} would give the label away")
         if inside := [path for path in self.input_paths.values() if self.workspace.is_relative_to(path)]:
             raise ValueError(f"workspace is inside {inside[0]}, so outputs would be read as input; move it")
         return self
 
-    @property
-    def input_paths(self) -> dict[str, Path]:
-        paths = {"transactions.path": self.transactions.path, "labels.path": self.labels.path}
-        return {key: path for key, path in paths.items() if path}
+    def _check_labels(self) -> None:
+        labels = self.labels
+        if self.kind == "graph" and labels.known_at:
+            raise ValueError("a graph has no times, so labels.known_at has no meaning; remove it")
+        if self.dated and labels.delay is None:
+            raise ValueError("labels.delay is required")
+        if self.kind == "transaction" and labels.path and not self.payments.id:
+            raise ValueError("labels.path is joined on the transactions' id; set transactions.id")
+        if self.kind == "account" and not (labels.path and labels.id):
+            raise ValueError(
+                "task: account needs a table of labels on parties; set labels.path and labels.id"
+            )
 
     @property
-    def graph(self) -> GraphSettings:
-        history = self.labels.delay + HISTORY_PAST_DELAY if self.history is None else self.history
-        return GraphSettings(self.transactions, self.labels.delay, history, self.neighbours, LAYERS)
+    def kind(self) -> Literal["transaction", "account", "graph"]:
+        """What a node is."""
+        return "graph" if self.graph else self.task
+
+    @property
+    def payments(self) -> TransactionSettings:
+        """`transactions`, for code that only runs where there are some."""
+        assert self.transactions
+        return self.transactions
+
+    @property
+    def dated(self) -> bool:
+        """Whether labels come to exist in time, and so are split by it."""
+        return self.kind == "transaction" or self.labels.known_at is not None
+
+    @property
+    def delay(self) -> int:
+        return (self.labels.delay or 0) if self.dated else 0
+
+    @property
+    def lookback(self) -> int:
+        """`history`, or its default."""
+        if self.history is not None and not self.graph:
+            return self.history
+        return self.delay + HISTORY_PAST_DELAY if self.dated else FOREVER
+
+    @property
+    def most_neighbours(self) -> int:
+        """`neighbours`, or its default."""
+        return self.neighbours or NEIGHBOURS[self.kind]
+
+    @property
+    def zone(self) -> str:
+        return self.transactions.timezone if self.transactions else "UTC"
+
+    @property
+    def why_no_edits(self) -> str | None:
+        if self.graph:
+            return "TGEditor was skipped: it needs times, and a ready-made graph has none."
+        return "TGEditor was skipped: augment.use is never." if self.augment.use == "never" else None
+
+    @property
+    def feature_columns(self) -> list[str]:
+        return (self.graph.nodes if self.graph else self.payments).feature_columns
+
+    @property
+    def label_columns(self) -> dict[str, str]:
+        return self.labels.columns | ({self.split.column: "split.column"} if self.split.column else {})
+
+    @property
+    def input_paths(self) -> dict[str, Path]:
+        if self.graph:
+            paths = {"graph.nodes.path": self.graph.nodes.path, "graph.edges.path": self.graph.edges.path}
+        else:
+            paths = {"transactions.path": self.payments.path}
+        return paths | ({"labels.path": self.labels.path} if self.labels.path else {})
+
+    @property
+    def graph_settings(self) -> GraphSettings:
+        return GraphSettings(self.payments, self.delay, self.lookback, self.most_neighbours, LAYERS)
 
     def model_inputs(self) -> dict[str, Any]:
         """The keys that give a model's inputs their meaning. A model scores only under the same values."""
-        columns = self.transactions.model_dump(mode="json", exclude={"path", "id", "time", "time_unit"})
-        return {f"transactions.{key}": value for key, value in columns.items()} | {
-            "labels.delay": format_duration(self.labels.delay),
-            "history": format_duration(self.graph.history),
-            "neighbours": self.neighbours,
+        inputs: dict[str, Any] = {"task": self.kind, "neighbours": self.most_neighbours}
+        if self.kind != "transaction":
+            inputs["labels.known_at"] = self.labels.known_at
+        if not self.dated:  # Whose labels are inputs.
+            inputs["split"] = self.split.column or {"seed": self.seed, "test": self.split.test > 0}
+        if self.graph:
+            nodes, edges = self.graph.nodes, self.graph.edges
+            inputs |= {"graph.nodes.features": nodes.features, "graph.edges.relation": edges.relation}
+            return inputs | {"graph.edges.undirected": edges.undirected}
+        columns = self.payments.model_dump(mode="json", exclude={"path", "id", "time", "time_unit"})
+        inputs |= {f"transactions.{key}": value for key, value in columns.items()}
+        return inputs | {
+            "labels.delay": format_duration(self.delay),
+            "history": format_duration(self.lookback),
         }
 
 

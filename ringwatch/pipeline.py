@@ -1,6 +1,8 @@
 """Run stages: find their inputs, skip what is up to date, and publish what is new."""
 
+from functools import reduce
 from importlib import import_module, metadata
+from operator import getitem
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,10 +30,11 @@ def run_stage(run: Run, name: str) -> None:
 
 def current_span(config: Config) -> Span:
     """Starts Spark only if the files have changed since it was last measured."""
-    if span := source.stored_span(config, source.fingerprint(config)):
+    files = source.fingerprint(config)
+    if span := source.stored_span(config, files):
         return span
     with Workspace(config.workspace).lock("span"), stage_progress("scan") as progress:
-        span = import_module("ringwatch.stages.spark").span(config)
+        span = import_module("ringwatch.stages.spark").span(config, files)
         progress.finish(f"{span.rows:,} rows")
     return span
 
@@ -72,6 +75,7 @@ def _inputs(run: Run, stage: Stage) -> dict[str, Output]:
 
 
 def _recipe(run: Run, stage: Stage, inputs: dict[str, Output]) -> str:
-    settings = run.config.model_dump(mode="json", include=set(stage.keys))
+    config = run.config.model_dump(mode="json")
+    settings = {key: reduce(getitem, key.split("."), config) for key in stage.keys}
     keys = {name: output.key for name, output in inputs.items()}
     return digest([metadata.version("ringwatch"), run.name, stage.name, settings, keys])

@@ -32,6 +32,8 @@ def model_card(workspace: Workspace, version: str) -> dict[str, Any]:
     card = read_json(path)
     if card["format_version"] > FORMAT_VERSION:
         raise InputError(f"Model {version} was written by a newer ringwatch; upgrade to read it.")
+    if card["format_version"] == 1:
+        card |= {"stack": {"detector": 1.0}, "inputs": {"task": "transaction", **card["inputs"]}}
     return card
 
 

@@ -7,6 +7,7 @@ from ringwatch.clock import day_period, from_micros
 from ringwatch.config import Config
 from ringwatch.errors import InputError
 from ringwatch_jobs.settings import Period
+from ringwatch_models.settings import LAYERS
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,22 @@ class Run:
 
     @property
     def reach(self) -> Period:
-        graph = self.config.graph
-        return Period(
-            Period.covering(self.splits.values()).start - (graph.hops + 1) * graph.history, self.end
-        )
-
-    @property
-    def held_out(self) -> str:
-        """The split that the report and the gate use."""
-        return "test" if "test" in self.splits else "validation"
+        first = Period.covering(self.splits.values()).start
+        return Period(first - (LAYERS + 1) * self.config.lookback, self.end)
 
     @property
     def zone(self) -> str:
-        return self.config.transactions.timezone
+        return self.config.zone
 
 
 def training_run(config: Config, as_of: int) -> Run:
-    splits, end = {}, as_of - config.labels.delay
+    """Undated labels are split by node, so their splits all lie in the last moment before the as-of."""
+    splits, end = {}, as_of - config.delay
     for name in ("test", "validation", "train"):
-        if length := getattr(config.split, name):
+        length = getattr(config.split, name)
+        if not config.dated:
+            splits[name] = Period(as_of - 1, as_of)
+        elif length:
             splits[name] = Period(end - length, end)
             end -= length
     name = f"{from_micros(as_of):%Y%m%dT%H%M%S.%f}".removesuffix(".000000")
@@ -59,7 +57,7 @@ def scoring_run(
     if last < first:
         raise InputError(f"--to {last} is before --date {first}.")
     days = tuple(first + timedelta(offset) for offset in range((last - first).days + 1))
-    zone = config.transactions.timezone
+    zone = config.zone
     period = Period(day_period(first, zone).start, day_period(last, zone).end)
     name = f"score-{first}" if first == last else f"score-{first}-to-{last}"
     return Run(config, name, {"score": period}, period.end, days, allow_empty, use_champion)

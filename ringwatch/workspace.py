@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from ringwatch.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def digest(value: Any) -> str:

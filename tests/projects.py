@@ -10,6 +10,8 @@ import yaml
 from ringwatch.cli import main
 from ringwatch.demo import write_demo
 from ringwatch.simulator import Simulation
+from ringwatch.stages.shard_files import Layout
+from ringwatch.workspace import Workspace, read_json
 
 AS_OF = datetime(2026, 2, 10, tzinfo=UTC)
 DAY = "2026-02-10"
@@ -18,7 +20,7 @@ SMALL = {
     "split": {"train": "22d", "validation": "6d", "test": "6d"},
     "walks": {"count": 1500, "length": 6},
     "augment": {"use": "always", "steps": 40},
-    "detector": {"epochs": 3},
+    "detector": {"epochs": 6},
     "alerts": {"budget": 5},
 }
 
@@ -31,6 +33,15 @@ class Project:
     def create(cls, folder):
         write_demo(folder, Simulation(days=45, rows_per_day=150))
         return cls(folder).configure(**SMALL, labels={"delay": "5d"})
+
+    @classmethod
+    def of(cls, folder, config, **tables):
+        project = cls(folder)
+        for name, frame in tables.items():
+            (folder / "data" / name).mkdir(parents=True)
+            project.write(name, frame)
+        project.config.write_text(yaml.safe_dump(config))
+        return project
 
     def copy(self, folder, with_models=True):
         left_out = ("runs", "scores", "logs") if with_models else ("work",)
@@ -69,6 +80,20 @@ class Project:
 
     def models(self):
         return sorted((self.work / "models").glob("*"))
+
+    def metrics(self):
+        return read_json(self.models()[0] / "metrics.json")
+
+    def decisions(self):
+        return [read_json(file) for file in sorted(self.work.glob("registry/*"))]
+
+    def output(self, stage):
+        """Of the only training run."""
+        (run,) = self.work.glob("runs/train-*")
+        return Workspace(self.work).output(run.name, stage)
+
+    def layout(self):
+        return Layout.of(self.output("graph").summary)
 
     def published(self):
         files = (file for name in ("scores", "models", "registry") for file in (self.work / name).rglob("*"))

@@ -45,3 +45,15 @@ def count_before(keys: Array, times: Array, query_keys: Array, query_times: Arra
 def running_total(values: Array) -> Array:
     """Totals with a zero in front, so that total[end] - total[start] sums a range."""
     return np.concatenate([[0], np.cumsum(values)])
+
+
+def newest_positions(starts: Array, ends: Array, count: int) -> Array:
+    """The last `count` positions of each range, newest first, padded with -1."""
+    newest = ends[:, None] - 1 - np.arange(count)
+    return np.where(newest >= starts[:, None], newest, -1)
+
+
+def lists_at(values: Array, positions: Array) -> pa.Array:
+    """One list for each row of padded positions."""
+    present = positions >= 0
+    return pa.ListArray.from_arrays(running_total(present.sum(axis=1)), values[positions[present]])

@@ -4,23 +4,26 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from ringwatch_jobs import schemas
-from ringwatch_jobs.durations import HOUR
-from ringwatch_jobs.frames import conform
+from ringwatch_jobs.frames import conform, hour_of
+
+
+def unedited(transactions: DataFrame) -> DataFrame:
+    return transactions.withColumns({"real": F.lit(True), "linkable": F.lit(True)})
 
 
 def apply_edits(transactions: DataFrame, edits: DataFrame) -> DataFrame:
     """Transactions with the added rows, and two marks: `real`, and `linkable` (not pruned)."""
     pruned = edits.where(F.col("op") == "prune").select("row", F.lit(False).alias("linkable"))
     real = transactions.drop("own").join(pruned, "row", "left").fillna({"linkable": True})
-    hour = F.floor(F.col("time") / HOUR)
+    hour = hour_of("time")
     rank = F.row_number().over(Window.partitionBy(hour).orderBy("time", "source", "target"))
     added = (
         edits.where(F.col("op") == "add")
-        .join(transactions.select("row", "amount", "numbers", "categories"), "row", "inner")
+        .join(transactions.select("row", "amount", "type", "numbers", "categories"), "row", "inner")
         .select(
             # Counted down from the hour's end, where no real row is.
             ((hour + 1) * schemas.ROWS_PER_HOUR - rank).alias("row"),
-            *("time", "source", "target", "amount", "numbers", "categories"),
+            *("time", "source", "target", "amount", "type", "numbers", "categories"),
             F.lit(schemas.UNKNOWN).cast("byte").alias("label"),
             F.lit(True).alias("linkable"),
         )

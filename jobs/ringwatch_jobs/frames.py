@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type
 
 from ringwatch_jobs.batches import in_time_order, whole_keys
+from ringwatch_jobs.durations import HOUR
 from ringwatch_jobs.schemas import OWN_TYPE
 from ringwatch_jobs.settings import Period
 
@@ -44,6 +45,10 @@ def as_float(number: Column) -> Column:
 
 def during(period: Period) -> Column:
     return (F.col("time") >= period.start) & (F.col("time") < period.end)
+
+
+def hour_of(time: str) -> Column:
+    return F.floor(F.col(time) / HOUR)
 
 
 def uniform(*keys: Column | str) -> Column:

@@ -19,6 +19,7 @@ TRANSACTIONS = pa.schema(
         "target": KEY,
         "links": pa.list_(KEY),
         "amount": pa.float64(),
+        "type": pa.string(),
         "numbers": pa.list_(pa.float32()),
         "categories": pa.list_(KEY),
         "label": LABEL,
@@ -27,6 +28,27 @@ TRANSACTIONS = pa.schema(
         "own": OWN_TYPE,
     }
 )
+
+# An account or a ready-made graph's node, in one snapshot. `time` is that snapshot's last microsecond.
+# `label` is what to predict, and `known` is the label that other nodes may read.
+NODES = pa.schema(
+    {
+        "row": ROW,
+        "key": KEY,
+        "time": TIME,
+        "split": pa.string(),
+        "label": LABEL,
+        "known": LABEL,
+        "numbers": pa.list_(pa.float32()),
+        "categories": pa.list_(KEY),
+        "own": OWN_TYPE,
+    }
+)
+
+EDGES = pa.schema({"source": KEY, "target": KEY, "relation": pa.string()})
+
+# In front of a relation's name: the same relation of accounts, after TGEditor's edits.
+EDITED = "edited: "
 
 # `history` is packed float32, which Spark moves as one value instead of as a hundred.
 # `weight` is null for a node that is only a neighbour in this shard.
@@ -37,6 +59,7 @@ SHARDS = pa.schema(
         "time": TIME,
         "split": pa.string(),
         "label": LABEL,
+        "known": LABEL,
         "weight": pa.float32(),
         "numbers": pa.list_(pa.float32()),
         "categories": pa.list_(KEY),

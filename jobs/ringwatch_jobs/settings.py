@@ -31,6 +31,11 @@ def _code(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip().lower()
 
 
+def _refuse_ids_as_features(ids: set[str | None], features: list[str]) -> None:
+    if named := ids & set(features):
+        raise ValueError(f"{named.pop()!r} is an id, and ids are never features; take it out of features")
+
+
 Location = Annotated[Path, AfterValidator(_resolve)]
 Codes = list[Annotated[str, BeforeValidator(_code)]]
 
@@ -62,8 +67,7 @@ class TransactionSettings(Settings):
 
     @model_validator(mode="after")
     def no_ids_as_features(self) -> "TransactionSettings":
-        if ids := {self.id, self.source, self.target} & set(self.feature_columns):
-            raise ValueError(f"{ids.pop()!r} is an id, and ids are never features; take it out of features")
+        _refuse_ids_as_features({self.id, self.source, self.target}, self.feature_columns)
         return self
 
     @property
@@ -79,13 +83,50 @@ class TransactionSettings(Settings):
         return {name: f"transactions.{key}" for name, key in named}
 
 
+class NodeTable(Settings):
+    path: Location
+    id: str
+    features: list[str] = []
+
+    @model_validator(mode="after")
+    def no_id_as_feature(self) -> "NodeTable":
+        _refuse_ids_as_features({self.id}, self.features)
+        return self
+
+    @property
+    def feature_columns(self) -> list[str]:
+        return list(dict.fromkeys(self.features))
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return dict.fromkeys(self.features, "graph.nodes.features") | {self.id: "graph.nodes.id"}
+
+
+class EdgeTable(Settings):
+    path: Location
+    source: str
+    target: str
+    relation: str | None = None
+    undirected: bool = False
+
+    @property
+    def columns(self) -> dict[str, str]:
+        named = {getattr(self, key): f"graph.edges.{key}" for key in ("source", "target", "relation")}
+        return {name: key for name, key in named.items() if name is not None}
+
+
+class ReadyMadeGraph(Settings):
+    nodes: NodeTable
+    edges: EdgeTable
+
+
 class LabelSettings(Settings):
     column: str | None = None
     path: Location | None = None
     id: str | None = None
     unlisted: Literal["unknown", "genuine"] = "unknown"
     known_at: str | None = None
-    delay: Duration
+    delay: Duration | None = None
     fraud: Codes = ["1", "true"]
     genuine: Codes = ["0", "false"]
     unknown: Codes = []

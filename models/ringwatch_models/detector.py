@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -5,11 +6,15 @@ import numpy as np
 import torch
 
 from ringwatch_models.encoder import Encoder
+from ringwatch_models.gat import PlainGat
 from ringwatch_models.h2fdetector import H2FDetector
 from ringwatch_models.h2fdetector.model import Detection
+from ringwatch_models.settings import Architecture
 from ringwatch_models.shard import Array, Shard
 
 SCORING_BATCH = 8192
+
+Network = H2FDetector | PlainGat
 
 
 @dataclass(frozen=True)
@@ -17,7 +22,7 @@ class Detector:
     """A trained network with the encoder that it was trained behind."""
 
     encoder: Encoder
-    network: H2FDetector
+    network: Network
 
     def logits(self, shard: Shard) -> Array:
         """The uncalibrated fraud logit of each target."""
@@ -25,17 +30,24 @@ class Detector:
         return predict(deepcopy(self.network).double(), self.encoder.encode(shard), SCORING_BATCH)
 
 
-def detect(network: H2FDetector, encoded: Shard, targets: Array) -> tuple[Detection, Array]:
+def build_network(encoder: Encoder, relations: int, architecture: Architecture) -> Network:
+    kind = PlainGat if architecture.plain_gat else H2FDetector
+    return kind(len(encoder.columns), relations, architecture, encoder.vocabulary_sizes, encoder.private)
+
+
+def detect(
+    network: Network, encoded: Shard, targets: Array, fan_outs: Sequence[int] = (), turn: int = 0
+) -> tuple[Detection, Array]:
     """Run the network on the targets' neighbourhood; also gives that neighbourhood's nodes."""
     like = next(network.parameters())
-    nodes, hops = encoded.neighbourhood(targets, network.architecture.layers)
+    nodes, hops = encoded.neighbourhood(targets, network.architecture.layers, fan_outs, turn)
     x = torch.from_numpy(encoded.numbers).index_select(0, torch.from_numpy(nodes)).to(like)
     categories = torch.from_numpy(encoded.categories[nodes]).to(like.device)
     return network.detect(x, [hop.to(like.device) for hop in hops], categories), nodes
 
 
 @torch.no_grad()
-def predict(network: H2FDetector, encoded: Shard, batch_size: int) -> Array:
+def predict(network: Network, encoded: Shard, batch_size: int) -> Array:
     network.eval()
     logits = np.empty(len(encoded.targets))
     for start in range(0, len(logits), batch_size):

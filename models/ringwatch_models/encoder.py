@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numba import njit, prange
 
-from ringwatch_models.h2fdetector.own_features import MISSING
+from ringwatch_models.h2fdetector.heads import MISSING
 from ringwatch_models.shard import Array, Shard
 
 KNOTS = 64
@@ -15,32 +15,55 @@ FEWEST_ROWS_OF_A_CATEGORY = 10
 
 @dataclass(frozen=True)
 class Encoder:
-    """Numbers become ranks in [0, 1] between quantile knots; categories become codes, 0 if rare or new."""
+    """Numbers become ranks in [0, 1] between quantile knots; categories become codes, 0 if rare or new.
 
+    `columns` are the numbers that it keeps, and the last `private` of them are private ones.
+    """
+
+    columns: list[int]
     knots: list[list[float]]
     vocabularies: list[list[int]]
+    private: int = 0
 
     @classmethod
-    def fit(cls, numbers: Array, categories: Array, labels: Array) -> "Encoder":
+    def fit(cls, numbers: Array, categories: Array, labels: Array, private: int = 0) -> "Encoder":
         """Each class has half the say in the knots, so the tails where fraud lives get their share."""
-        weights = 1 / np.bincount(labels)[labels]
-        knots = [_knots(column, weights) for column in numbers.T]
-        return cls(knots, [_common(column) for column in categories.T])
+        weights, by_column = 1 / np.bincount(labels)[labels], np.ascontiguousarray(numbers.T)
+        columns = _informative(by_column)
+        return cls(
+            columns,
+            [_knots(by_column[column], weights) for column in columns],
+            [_common(column) for column in categories.T],
+            sum(column >= len(by_column) - private for column in columns),
+        )
 
     @property
     def vocabulary_sizes(self) -> list[int]:
         return [len(vocabulary) + 1 for vocabulary in self.vocabularies]
 
     def encode(self, shard: Shard) -> Shard:
-        codes = np.zeros_like(shard.categories)
+        numbers, codes = self.encode_rows(shard.numbers, shard.categories)
+        return replace(shard, numbers=numbers, categories=codes, private=self.private)
+
+    def encode_rows(self, numbers: Array, categories: Array) -> tuple[Array, Array]:
+        codes = np.zeros_like(categories)
         for column, vocabulary in enumerate(self.vocabularies):
-            values = shard.categories[:, column]
+            values = categories[:, column]
             codes[:, column] = (np.searchsorted(vocabulary, values) + 1) * np.isin(values, vocabulary)
         padded = np.full((len(self.knots), KNOTS), np.inf, np.float32)
         for column, knots in enumerate(self.knots):
             padded[column, : len(knots)] = knots
         counts = np.array([len(knots) for knots in self.knots])
-        return replace(shard, numbers=_ranks(shard.numbers, padded, counts), categories=codes)
+        return _ranks(numbers, np.array(self.columns), padded, counts), codes
+
+
+def _informative(by_column: Array) -> list[int]:
+    """Without constants and copies. The first column stays, so that a network always has an input."""
+    first_with: dict[bytes, int] = {}
+    for column, values in enumerate(by_column):
+        if column == 0 or len(np.unique(values)) > 1:
+            first_with.setdefault(values.tobytes(), column)
+    return list(first_with.values())
 
 
 def _knots(column: Array, weights: Array) -> list[float]:
@@ -60,11 +83,11 @@ def _common(column: Array) -> list[int]:
 
 
 @njit(parallel=True, cache=True)
-def _ranks(numbers: Array, knots: Array, counts: Array) -> Array:
-    ranks = np.empty(numbers.shape, np.float32)
+def _ranks(numbers: Array, columns: Array, knots: Array, counts: Array) -> Array:
+    ranks = np.empty((len(numbers), len(columns)), np.float32)
     for row in prange(len(numbers)):
         for column in range(len(counts)):
-            value, last = numbers[row, column], counts[column] - 1
+            value, last = numbers[row, columns[column]], counts[column] - 1
             passed = 0
             for knot in range(KNOTS):
                 passed += knots[column, knot] < value

@@ -20,7 +20,7 @@ def measure(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
         "frauds": int(labels.sum()),
         "base_rate": float(labels.mean()),
         "average_precision": float(metrics.average_precision_score(labels, scores)),
-        "average_precision_interval": _interval(_resampled_ap(labels, [scores])[0]),
+        "average_precision_interval": _interval(resampled_ap(labels, [scores])[0]),
         "roc_auc": float(metrics.roc_auc_score(labels, scores)),
         "macro_f1": float(f1.mean()),
         "g_mean": float(np.sqrt(recall.prod())),
@@ -37,12 +37,26 @@ def measure(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
 
 def compare(labels: Array, challenger: Array, champion: Array) -> dict[str, Any]:
     """AP of two models on the same rows, and the paired 95% interval of the challenger's gain."""
-    resampled = _resampled_ap(labels, [challenger, champion])
+    ours, theirs = side_by_side(labels, {"challenger": challenger, "champion": champion}, "champion").values()
     return {
         "rows": len(labels),
-        "challenger_ap": float(metrics.average_precision_score(labels, challenger)),
-        "champion_ap": float(metrics.average_precision_score(labels, champion)),
-        "gain_interval": _interval(resampled[0] - resampled[1]),
+        "challenger_ap": ours["average_precision"],
+        "champion_ap": theirs["average_precision"],
+        "gain_interval": ours["gain_interval"],
+    }
+
+
+def side_by_side(labels: Array, models: dict[str, Array], baseline: str) -> dict[str, dict[str, Any]]:
+    """Each model's figures on the same rows, with the paired 95% interval of its gain in AP on `baseline`."""
+    resampled = dict(zip(models, resampled_ap(labels, list(models.values())), strict=True))
+    return {
+        name: {
+            "average_precision": float(metrics.average_precision_score(labels, scores)),
+            "average_precision_interval": _interval(resampled[name]),
+            "roc_auc": float(metrics.roc_auc_score(labels, scores)),
+            "gain_interval": _interval(resampled[name] - resampled[baseline]),
+        }
+        for name, scores in models.items()
     }
 
 
@@ -50,7 +64,7 @@ def _interval(draws: Array) -> list[float]:
     return np.quantile(draws, [0.025, 0.975]).tolist()
 
 
-def _resampled_ap(labels: Array, models: list[Array]) -> Array:
+def resampled_ap(labels: Array, models: list[Array]) -> Array:
     """AP [models, resamples] under the Bayesian bootstrap, whose weights never lose the last fraud.
 
     AP only looks at the frauds' scores, so rows between the same two of them are weighted as one cell and

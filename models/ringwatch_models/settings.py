@@ -1,6 +1,6 @@
 """What a user may set for each model. Importing this module does not import torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
@@ -14,19 +14,30 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Architecture:
+    """The defaults are the published H2-FDetector.
+
+    `own_path` adds layer norm and a head that also reads the node's own features: an ensemble
+    of `members`, or with none the single wide head of format 1. `plain_gat` swaps the whole for `PlainGat`.
+    """
+
     heads: int = 4
     head_width: int = 8
     layers: int = LAYERS
     dropout: float = 0.1
+    signed: bool = True
     soft_sign: bool = False
     shared_transform: bool = False
     own_path: bool = False
+    residual: bool = False
+    members: int = 0
+    plain_gat: bool = False
 
 
 @dataclass(frozen=True)
 class Recipe:
     architecture: Architecture
     learning_rate: float
+    head_learning_rate: float
     weight_decay: float
     decoupled_decay: bool
     connection_weight: float
@@ -34,31 +45,37 @@ class Recipe:
     genuine_per_fraud: int
     least_genuine: int
     batch_size: int | None
+    fan_outs: tuple[int, ...]
     weight_averaging: float
     stop_on: Literal["average_precision", "roc_auc"]
     max_epochs: int
     patience: int
 
 
+DEFAULT = Recipe(
+    Architecture(soft_sign=True, shared_transform=True, own_path=True, members=8),
+    learning_rate=1.2e-3,
+    head_learning_rate=6e-3,
+    weight_decay=0.1,
+    decoupled_decay=True,
+    connection_weight=0.05,
+    prototype_weight=0.05,
+    genuine_per_fraud=8,
+    least_genuine=4096,
+    batch_size=512,
+    fan_outs=(16, 2),
+    weight_averaging=0.99,
+    stop_on="average_precision",
+    max_epochs=60,
+    patience=8,
+)
 PRESETS = {
-    "default": Recipe(
-        Architecture(soft_sign=True, shared_transform=True, own_path=True),
-        learning_rate=2e-3,
-        weight_decay=0.05,
-        decoupled_decay=True,
-        connection_weight=0.05,
-        prototype_weight=0.05,
-        genuine_per_fraud=8,
-        least_genuine=4096,
-        batch_size=256,
-        weight_averaging=0.995,
-        stop_on="average_precision",
-        max_epochs=40,
-        patience=8,
-    ),
+    "default": DEFAULT,
+    "gat": replace(DEFAULT, architecture=Architecture(plain_gat=True), learning_rate=6e-3),
     "paper": Recipe(
         Architecture(),
         learning_rate=0.1,
+        head_learning_rate=0.1,
         weight_decay=5e-5,
         decoupled_decay=False,
         connection_weight=1.2,
@@ -66,6 +83,7 @@ PRESETS = {
         genuine_per_fraud=1,
         least_genuine=1,
         batch_size=None,
+        fan_outs=(),
         weight_averaging=0.0,
         stop_on="roc_auc",
         max_epochs=300,
@@ -75,13 +93,18 @@ PRESETS = {
 
 
 class DetectorSettings(Settings):
-    preset: Literal["default", "paper"] = "default"
-    stack: Literal["never"] = "never"
+    preset: Literal["default", "paper", "gat"] = "default"
+    stack: Literal["auto", "never", "trees"] = "auto"
     epochs: PositiveInt | None = None
+    without: list[Literal["sign", "prototypes", "edges"]] = []
 
     @property
     def recipe(self) -> Recipe:
-        return PRESETS[self.preset]
+        recipe = PRESETS[self.preset]
+        if "sign" in self.without:
+            unsigned = replace(recipe.architecture, signed=False)
+            recipe = replace(recipe, architecture=unsigned, connection_weight=0)
+        return replace(recipe, prototype_weight=0) if "prototypes" in self.without else recipe
 
 
 class EditorSettings(Settings):

@@ -1,6 +1,7 @@
 """A block of target nodes with all that their scores depend on."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,7 @@ class Shard:
     numbers [nodes, columns] float32, NaN where missing; categories [nodes, columns] int64;
     offsets and senders as in `Adjacency`; labels [nodes] int8, -1 where unknown or not for this use;
     targets index the nodes to train on or to score, and weights say how many rows each stands for.
+    The last `private` columns are for a target's own score only, and are never sent along an edge.
     """
 
     numbers: Array
@@ -29,11 +31,18 @@ class Shard:
     labels: Array
     targets: Array
     weights: Array
+    private: int = 0
 
-    def neighbourhood(self, targets: Array, layers: int) -> tuple[Array, list[Adjacency]]:
-        """The nodes within `layers` hops of distinct targets, nearest first, and each layer's adjacency."""
+    def neighbourhood(
+        self, targets: Array, layers: int, fan_outs: Sequence[int] = (), turn: int = 0
+    ) -> tuple[Array, list[Adjacency]]:
+        """The nodes within `layers` hops of distinct targets, nearest first, and each layer's adjacency.
+
+        With a fan-out for each hop, a longer list of senders gives that many, from a place that `turn` picks.
+        """
+        most = np.array(fan_outs or [len(self.senders)] * layers)
         nodes, sizes, offsets, senders = _expand(
-            self.offsets, self.senders, self.relations, targets, layers, self._places
+            self.offsets, self.senders, self.relations, targets, most, turn, self._places
         )
         hops = []
         for hop in reversed(range(layers)):
@@ -43,6 +52,16 @@ class Shard:
             )
         return nodes, hops
 
+    def with_relations(self, chosen: Sequence[int]) -> "Shard":
+        """Only these relations, in this order; -1 is one with no edges."""
+        if list(chosen) == list(range(self.relations)):
+            return self
+        counts = np.diff(self.offsets).reshape(-1, self.relations)[:, chosen] * (np.array(chosen) >= 0)
+        offsets = np.concatenate([[0], counts.cumsum()])
+        starts = self.offsets[:-1].reshape(-1, self.relations)[:, chosen].ravel()
+        edges = np.repeat(starts - offsets[:-1], counts.ravel()) + np.arange(offsets[-1])
+        return replace(self, offsets=offsets, senders=self.senders[edges], relations=len(chosen))
+
     @cached_property
     def _places(self) -> Array:
         # Reused between batches, so that a batch costs its own size and not the shard's.
@@ -51,28 +70,28 @@ class Shard:
 
 @njit(cache=True)
 def _expand(
-    offsets: Array, senders: Array, relations: int, targets: Array, layers: int, places: Array
+    offsets: Array, senders: Array, relations: int, targets: Array, fan_outs: Array, turn: int, places: Array
 ) -> tuple[Array, list[int], Array, Array]:
     nodes = np.empty(len(places), np.int64)
     nodes[: len(targets)] = targets
     places[targets] = np.arange(len(targets))
-    sizes, expanded, found, edges = [len(targets)], 0, len(targets), 0
-    for _ in range(layers):
-        for node in nodes[expanded:found]:
-            expanded += 1
-            for sender in senders[offsets[node * relations] : offsets[(node + 1) * relations]]:
-                edges += 1
-                if places[sender] < 0:
-                    places[sender], nodes[found] = found, sender
-                    found += 1
+    # Only the pages that are written to are ever allocated.
+    local_offsets, local_senders = np.empty(len(offsets), np.int64), np.empty(len(senders), np.int32)
+    local_offsets[0], sizes, found, rows, edges = 0, [len(targets)], len(targets), 0, 0
+    for fan_out in fan_outs:
+        for node in nodes[rows // relations : found]:
+            for row in range(node * relations, (node + 1) * relations):
+                first, count = offsets[row], offsets[row + 1] - offsets[row]
+                at = (turn + row) % count if count > fan_out else 0
+                for _ in range(min(count, fan_out)):
+                    sender, at = senders[first + at], at + 1 if at + 1 < count else 0
+                    if places[sender] < 0:
+                        places[sender], nodes[found] = found, sender
+                        found += 1
+                    local_senders[edges] = places[sender]
+                    edges += 1
+                rows += 1
+                local_offsets[rows] = edges
         sizes.append(found)
-    local_offsets = np.zeros(expanded * relations + 1, np.int64)
-    local_senders, edges = np.empty(edges, np.int32), 0
-    for row in range(expanded * relations):
-        original = nodes[row // relations] * relations + row % relations
-        for edge in range(offsets[original], offsets[original + 1]):
-            local_senders[edges] = places[senders[edge]]
-            edges += 1
-        local_offsets[row + 1] = edges
     places[nodes[:found]] = -1
-    return nodes[:found], sizes, local_offsets, local_senders
+    return nodes[:found], sizes, local_offsets[: rows + 1], local_senders[:edges]

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from ringwatch_models.detector import Detector, detect, predict
+from ringwatch_models.detector import Detector, Network, build_network, detect, predict
 from ringwatch_models.encoder import Encoder
 from ringwatch_models.errors import DataError
-from ringwatch_models.h2fdetector import H2FDetector, detector_loss
+from ringwatch_models.gat import gat_loss
+from ringwatch_models.h2fdetector import detector_loss
 from ringwatch_models.runtime import best_device, seeded
 from ringwatch_models.settings import DetectorSettings, Recipe
 from ringwatch_models.shard import Array, Shard
@@ -30,10 +31,15 @@ class Profile:
     genuine: int
     frauds: int
     relations: int
+    private: int
     numbers: Array
     categories: Array
     labels: Array
     weights: Array
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder.fit(self.numbers, self.categories, self.labels, self.private)
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ def profile_training(shards: Sequence[Shard], seed: int) -> Profile:
             f"Training needs both classes; it has {counts[1]} fraud and {counts[0]} genuine rows."
         )
     numbers, categories, labels, weights = map(np.concatenate, zip(*parts, strict=True))
-    return Profile(counts[0], counts[1], shard.relations, numbers, categories, labels, weights)
+    return Profile(counts[0], counts[1], shard.relations, shard.private, numbers, categories, labels, weights)
 
 
 def train_detector(
@@ -70,20 +76,17 @@ def train_detector(
     report: Callable[[str], None] = lambda _: None,
 ) -> Fit:
     """Shards may load on access: only one of each sequence is held at a time."""
-    recipe = settings.recipe
-    encoder = Encoder.fit(profile.numbers, profile.categories, profile.labels)
+    recipe, encoder = settings.recipe, profile.encoder
     training_shard, validation_shard = _encoded(training, encoder), _encoded(validation, encoder)
     genuine_rate = max(recipe.genuine_per_fraud * profile.frauds, recipe.least_genuine) / profile.genuine
     with seeded(seed) as random:
-        network = H2FDetector(
-            len(encoder.knots), profile.relations, recipe.architecture, encoder.vocabulary_sizes
-        ).to(best_device())
+        network = build_network(encoder, profile.relations, recipe.architecture).to(best_device())
         learner = _Learner(network, recipe)
         best_metric, best_epoch = -np.inf, 0
         for epoch in range(1, (settings.epochs or recipe.max_epochs) + 1):
             for shard in map(training_shard, random.permutation(len(training))):
                 for targets in _batches(shard, genuine_rate, recipe.batch_size, random):
-                    learner.step(shard, targets)
+                    learner.step(shard, targets, turn=int(random.integers(2**31)))
             labels, logits = _validate(learner.averaged, map(validation_shard, range(len(validation))))
             metric = STOPPING_METRICS[recipe.stop_on](labels, logits)
             report(f"epoch {epoch}, validation {recipe.stop_on.replace('_', ' ')} {metric:.3f}")
@@ -98,30 +101,35 @@ def train_detector(
 class _Learner:
     """The optimiser, and a moving average of the weights, which validates more steadily than they do."""
 
-    def __init__(self, network: H2FDetector, recipe: Recipe) -> None:
+    def __init__(self, network: Network, recipe: Recipe) -> None:
         self.network, self.averaged, self.recipe, self.steps = network, deepcopy(network), recipe, 0
+        self._weights: list[torch.Tensor] = list(network.parameters())
+        self._means: list[torch.Tensor] = list(self.averaged.parameters())
+        head = list(network.classify.parameters())
+        layers = [weight for weight in self._weights if not any(weight is other for other in head)]
         self.optimiser = torch.optim.Adam(
-            network.parameters(),
+            [{"params": layers}, {"params": head, "lr": recipe.head_learning_rate}],  # type: ignore[arg-type]
             recipe.learning_rate,
             weight_decay=recipe.weight_decay,
             decoupled_weight_decay=recipe.decoupled_decay,
             fused=True,
         )
 
-    def step(self, shard: Shard, targets: Array) -> None:
-        detection, nodes = detect(self.network, shard, targets)
-        labels = torch.from_numpy(shard.labels[nodes]).to(detection.logits.device)
+    def step(self, shard: Shard, targets: Array, turn: int) -> None:
+        detection, nodes = detect(self.network, shard, targets, self.recipe.fan_outs, turn)
+        labels = torch.from_numpy(shard.labels[nodes]).to(detection.member_logits.device)
         every_target = torch.arange(len(targets), device=labels.device)
         self.optimiser.zero_grad()
-        detector_loss(
-            detection, labels, self.recipe.connection_weight, self.recipe.prototype_weight, every_target
-        ).backward()
+        if self.recipe.architecture.plain_gat:
+            gat_loss(detection, labels, every_target).backward()
+        else:
+            weights = (self.recipe.connection_weight, self.recipe.prototype_weight)
+            detector_loss(detection, labels, *weights, every_target).backward()
         self.optimiser.step()
         self.steps += 1
         kept = min(self.recipe.weight_averaging, self.steps / (self.steps + 9))
         with torch.no_grad():
-            for mean, current in zip(self.averaged.parameters(), self.network.parameters(), strict=True):
-                mean.lerp_(current, 1 - kept)
+            torch._foreach_lerp_(self._means, self._weights, 1 - kept)
 
 
 def _encoded(shards: Sequence[Shard], encoder: Encoder) -> Callable[[int], Shard]:
@@ -137,7 +145,8 @@ def _batches(shard: Shard, genuine_rate: float, size: int | None, random: np.ran
     return np.array_split(targets, -(-len(targets) // size) if size else 1)
 
 
-def _validate(network: H2FDetector, shards: Iterator[Shard]) -> tuple[Array, Array]:
-    pairs = [(shard.labels[shard.targets], predict(network, shard, VALIDATION_BATCH)) for shard in shards]
+def _validate(network: Network, shards: Iterator[Shard]) -> tuple[Array, Array]:
+    labelled = (replace(shard, targets=shard.targets[shard.labels[shard.targets] >= 0]) for shard in shards)
+    pairs = [(shard.labels[shard.targets], predict(network, shard, VALIDATION_BATCH)) for shard in labelled]
     labels, logits = map(np.concatenate, zip(*pairs, strict=True))
-    return labels[labels >= 0], logits[labels >= 0]
+    return labels, logits

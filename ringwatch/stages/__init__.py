@@ -31,8 +31,8 @@ INGEST = Stage(
     "ingest",
     "spark",
     "spark:ingest",
-    keys=("transactions", "labels", "history", "split"),
-    state=lambda run: source.fingerprint(run.config),
+    keys=("task", "transactions", "graph", "labels", "history", "split"),
+    state=lambda run: [source.fingerprint(run.config), run.config.model_inputs().get("split")],
 )
 GRAPH = Stage("graph", "spark", "spark:graph", ("ingest",), ("neighbours", "limits", "seed"))
 
@@ -43,19 +43,25 @@ TRAINING = (
     Stage("augment", "torch", "augment:augment", ("walks",), ("augment",), augments=True),
     Stage("rebuild", "spark", "spark:rebuild", ("ingest", "augment"), GRAPH.keys, augments=True),
     Stage("statistics", "spark", "spark:statistics", ("ingest", "augment")),
-    Stage("train", "torch", "train:train", ("graph", "augment", "rebuild"), ("detector", "augment")),
+    Stage(
+        "train",
+        "torch",
+        "train:train",
+        ("graph", "augment", "rebuild"),
+        ("detector.preset", "detector.epochs", "detector.without", "augment.use"),
+    ),
     Stage(
         "evaluate",
         "torch",
         "evaluate:evaluate",
         ("ingest", "graph", "augment", "rebuild", "statistics", "train"),
-        ("alerts",),
+        ("alerts", "detector.stack"),
     ),
     Stage(
         "promote",
         "torch",
         "promote:promote",
-        ("graph", "evaluate"),
+        ("ingest", "graph", "evaluate"),
         state=lambda run: registry.champion(Workspace(run.config.workspace), run.end),
     ),
 )
@@ -74,4 +80,4 @@ SCORING = (
 
 def stages_of(config: Config, scoring: bool) -> dict[str, Stage]:
     stages = SCORING if scoring else TRAINING
-    return {stage.name: stage for stage in stages if not (stage.augments and config.augment.use == "never")}
+    return {stage.name: stage for stage in stages if not (stage.augments and config.why_no_edits)}

@@ -26,7 +26,7 @@ def augment(job: Job) -> Summary:
     rows, sources, targets, times, labels = arrays(edges, "row", "source", "target", "time", "label")
     parties, (payers, payees) = np.unique([sources, targets], return_inverse=True)
     start = times[0]
-    graph = PartyGraph.build(payers, payees, (times - start) / SECOND, labels, config.transactions.shared_ids)
+    graph = PartyGraph.build(payers, payees, (times - start) / SECOND, labels, config.payments.shared_ids)
     walks = _walks(steps, rows, parties, start)
     editor = train_editor(graph, walks, config.augment, config.seed, job.report)
     job.report("editing")

@@ -31,3 +31,12 @@ class Job:
 
     def table(self, stage: str, name: str) -> Path:
         return self.inputs[stage].folder / name
+
+    @property
+    def held_out(self) -> list[str]:
+        """Validation and, if there is one, test. The report and the gate use the last."""
+        return [split for split in self.inputs["ingest"].summary["splits"] if split != "train"]
+
+    @property
+    def scored_table(self) -> Path:
+        return self.table("ingest", "transactions" if self.config.kind == "transaction" else "nodes")

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
 from ringwatch import registry
-from ringwatch.model_files import load_detector
+from ringwatch.model_files import load_model
 from ringwatch.stages.job import Job, Summary
-from ringwatch.stages.predictions import predict_period
-from ringwatch.stages.shard_files import ShardFiles
+from ringwatch.stages.predictions import own_values, predict_period
 from ringwatch_jobs.settings import Period
 from ringwatch_models.metrics import compare
 
@@ -28,16 +31,22 @@ def _judge(job: Job, challenger: str, champion: str | None) -> tuple[bool, str, 
     card = registry.model_card(job.workspace, champion)
     if changes := registry.changed_inputs(card, job.config):
         return True, f"champion {champion} cannot score this configuration ({'; '.join(changes)})", None
-    held_out = job.run.splits[job.run.held_out]
-    unseen = Period(max(held_out.start, card["trained_before"]), held_out.end)
-    shards = ShardFiles(job.table("graph", "shards"), job.run.held_out)
-    (_, labels, ours), (_, _, theirs) = (
-        predict_period(load_detector(job.workspace.model(version)), shards, unseen)
+    split = job.held_out[-1]
+    period = job.run.splits[split]
+    if job.config.dated:
+        period = Period(max(period.start, card["trained_before"]), period.end)
+    ours, theirs = (
+        predict_period(load_model(job.workspace, version), job.inputs["graph"], split, period)
         for version in (challenger, champion)
     )
-    if not {0, 1} <= set(labels):
+    fair = ours.labels >= 0
+    if not job.config.dated:
+        ids = own_values(job.scored_table, period, ours.rows)["id"].cast(pa.string())
+        held_out_then = pq.read_table(job.workspace.model(champion) / "predictions.parquet")["id"]
+        fair &= pc.is_in(ids, held_out_then.cast(pa.string()).combine_chunks()).to_numpy()
+    if set(ours.labels[fair]) != {0, 1}:
         return True, f"champion {champion} has trained on the held-out rows, so there is no fair test", None
-    figures = compare(labels[labels >= 0], ours[labels >= 0], theirs[labels >= 0])
+    figures = compare(ours.labels[fair], ours.scores[fair], theirs.scores[fair])
     low, high = figures["gain_interval"]
     reason = (
         f"AP {figures['challenger_ap']:.3f} against {figures['champion_ap']:.3f} for champion {champion}, "

@@ -1,26 +1,49 @@
 """Read the shards that Spark wrote, one at a time, as the arrays that the detector takes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
+from ringwatch.workspace import Output
 from ringwatch_jobs.batches import arrays, running_total
-from ringwatch_jobs.schemas import UNKNOWN
+from ringwatch_jobs.schemas import EDITED, UNKNOWN
 from ringwatch_models.shard import Array, Shard
+from ringwatch_models.summaries import with_summaries
 
 BATCH_ROWS = 16_384
 
 
-class ShardFiles(Sequence[Shard]):
-    """The shards that hold targets of one split. Only that split's labels are handed on."""
+class Layout(NamedTuple):
+    """The names of the features and of the relations, in a shard or in a model."""
 
-    def __init__(self, table: Path, split: str) -> None:
-        self._split = split
+    features: list[str]
+    relations: list[str]
+
+    @classmethod
+    def of(cls, described: dict[str, Any]) -> "Layout":
+        return cls(described["features"], described["relations"])
+
+
+class ShardFiles(Sequence[Shard]):
+    """The shards that hold targets of one split. Only that split's labels are handed on.
+
+    They come in the `wanted` layout, which is a model's: it may be from an earlier release with fewer
+    features, or know a relation that has no edges tonight.
+    """
+
+    def __init__(self, graph: Output, split: str, wanted: Layout | None = None) -> None:
+        self._split, self._summarised = split, graph.summary["summarised"]
+        table, stored = graph.folder / "shards", Layout.of(graph.summary)
+        features, relations = wanted or stored
+        self._features = _places(features, stored.features)
+        self._relations = _places(relations, stored.relations)
+        self._edited = _places([EDITED + name for name in relations], stored.relations)
         is_target = (ds.field("split") == split) & ds.field("weight").is_valid()
         folders = sorted(table.glob("shard=*"), key=lambda folder: int(folder.name.partition("=")[2]))
         self._datasets = [data for data in map(ds.dataset, folders) if data.count_rows(filter=is_target)]
@@ -43,7 +66,9 @@ class ShardFiles(Sequence[Shard]):
 
     def _read(self, data: ds.Dataset) -> tuple[Shard, Array, Array]:
         """Nodes are put in row order, so that a model does not depend on how Spark cut the files."""
-        light = data.to_table(["row", "time", "split", "label", "weight", "categories", "neighbours"])
+        light = data.to_table(
+            ["row", "time", "split", "label", "known", "weight", "categories", "neighbours"]
+        )
         light = light.sort_by("row").combine_chunks()
         rows, times, labels, weights = arrays(light, "row", "time", "label", "weight")
         in_split = pc.equal(light["split"], self._split).fill_null(False).to_numpy()
@@ -54,8 +79,8 @@ class ShardFiles(Sequence[Shard]):
         # A neighbour outside the shard belongs to a node on its rim, whose edges no score uses.
         places = pc.index_in(senders, light["row"].chunk(0))
         inside = running_total(places.is_valid().to_numpy())
-        shard = Shard(
-            numbers=_numbers(data, rows),
+        whole = Shard(
+            numbers=_numbers(data, rows, self._features),
             categories=_matrix(light["categories"]),
             offsets=inside[running_total(pc.list_value_length(by_relation).to_numpy())],
             senders=places.drop_null().to_numpy().copy(),
@@ -64,20 +89,32 @@ class ShardFiles(Sequence[Shard]):
             targets=targets,
             weights=weights[targets],
         )
+        shard = whole.with_relations(self._relations)
+        if self._summarised:
+            shard = with_summaries(shard, light["known"].to_numpy())
+        if max(self._edited) >= 0:  # Edits change who sends messages, and no summary.
+            edited = whole.with_relations(self._edited)
+            shard = replace(shard, offsets=edited.offsets, senders=edited.senders)
         return shard, rows[targets], times[targets]
 
 
-def _numbers(data: ds.Dataset, rows: Array) -> Array:
+def _places(wanted: list[str], stored: list[str]) -> list[int]:
+    """-1 for a name that is not stored. A user's column may share its name with a feature of ours."""
+    places: defaultdict[str, list[int]] = defaultdict(list)
+    for at, name in enumerate(stored):
+        places[name].append(at)
+    return [places[name].pop(0) if places[name] else -1 for name in wanted]
+
+
+def _numbers(data: ds.Dataset, rows: Array, columns: list[int]) -> Array:
     """Filled batch by batch: these are most of a shard, and should be in memory once."""
-    numbers = np.empty(0, np.float32)
+    numbers = np.empty((len(rows), len(columns)), np.float32)
     for batch in data.to_batches(["row", "numbers", "history"], batch_size=BATCH_ROWS, use_threads=False):
         if len(batch):
             packed = batch["history"].cast(pa.binary(len(batch["history"][0].as_py())))
             history = np.frombuffer(packed.buffers()[1], np.float32).reshape(len(batch), -1)
             values = np.hstack([_matrix(batch["numbers"]), history])
-            if not len(numbers):
-                numbers = np.empty((len(rows), values.shape[1]), np.float32)
-            numbers[np.searchsorted(rows, batch["row"].to_numpy())] = values
+            numbers[np.searchsorted(rows, batch["row"].to_numpy())] = values.take(columns, axis=1)
     return numbers
 
 

@@ -1,61 +1,67 @@
-"""Train the detector on the unedited graph, the edited one or both, and keep the better."""
+"""Train the detector on the unedited graph, the edited one or both, keep the better, and fit the trees."""
 
 from ringwatch.config import Config
 from ringwatch.errors import InputError
-from ringwatch.model_files import save_detector
+from ringwatch.model_files import save_detector, save_trees
 from ringwatch.stages.job import Job, Summary
-from ringwatch.stages.shard_files import ShardFiles
+from ringwatch.stages.shard_files import Layout, ShardFiles
 from ringwatch_models.leaks import copies_label
 from ringwatch_models.runtime import best_device
 from ringwatch_models.training import Fit, Profile, profile_training, train_detector
-
-GRAPH_STAGES = {"unedited": "graph", "edited": "rebuild"}
+from ringwatch_models.trees import train_trees
 
 
 def train(job: Job) -> Summary:
-    use = job.config.augment.use
-    edited = (
-        use != "never" and job.inputs["augment"].summary["added"] + job.inputs["augment"].summary["pruned"]
+    config, layout = job.config, Layout.of(job.inputs["graph"].summary)
+    if "edges" in config.detector.without:
+        layout = layout._replace(relations=["none"])
+    training, validation = (
+        ShardFiles(job.inputs["graph"], split, layout) for split in ("train", "validation")
     )
-    graphs = ["unedited"] if not edited else ["edited"] if use == "always" else ["unedited", "edited"]
-    fits = {name: _fit(job, name) for name in graphs}
+    profile = profile_training(training, config.seed)
+    _refuse_leaks(config, profile)
+
+    def fit(name: str, shards: ShardFiles) -> Fit:
+        return train_detector(
+            shards,
+            validation,
+            profile,
+            config.detector,
+            config.seed,
+            lambda line: job.report(f"{name}, {line}"),
+        )
+
+    job.report("trees")
+    save_trees(train_trees(training, validation, profile, config.seed), job.folder)
+    edits = job.inputs["augment"].summary if "augment" in job.inputs else {}
+    edited, fits = edits.get("added") or edits.get("pruned"), {}
+    if not edited or config.augment.use == "auto":
+        fits["unedited"] = fit("unedited", training)
+    if edited:
+        del training
+        fits["edited"] = fit("edited", ShardFiles(job.inputs["rebuild"], "train", layout))
     kept = max(fits, key=lambda name: fits[name].validation_ap)
     save_detector(fits[kept].detector, job.folder)
     results = ", ".join(f"{fit.validation_ap:.3f} {name}" for name, fit in fits.items())
     return {
-        "headline": f"validation AP {results}; on {best_device().type}",
+        "headline": f"detector's validation AP {results}; on {best_device().type}",
         "kept": kept,
         "fits": {
             name: {"validation_ap": fit.validation_ap, "epochs": fit.epochs, "best_epoch": fit.best_epoch}
             for name, fit in fits.items()
         },
+        **layout._asdict(),
     }
 
 
-def _fit(job: Job, graph: str) -> Fit:
-    config = job.config
-    training = ShardFiles(job.table(GRAPH_STAGES[graph], "shards"), "train")
-    validation = ShardFiles(job.table("graph", "shards"), "validation")
-    profile = profile_training(training, config.seed)
-    _refuse_leaks(config, profile)
-    return train_detector(
-        training,
-        validation,
-        profile,
-        config.detector,
-        config.seed,
-        lambda line: job.report(f"{graph}, {line}"),
-    )
-
-
 def _refuse_leaks(config: Config, profile: Profile) -> None:
-    for at, name in enumerate(config.transactions.feature_columns):
+    for at, name in enumerate(config.feature_columns):
         column = (profile.numbers[:, at], profile.categories[:, at])
         if name not in config.labels.allow_features and copies_label(
             *column, profile.labels, profile.weights
         ):
             raise InputError(
                 f"Column {name!r} alone tells fraud from genuine rows, so it probably copies the label. Take "
-                "it out of transactions.features or, if it is known at payment time, list it in "
+                "it out of the features or, if it is known before the label, list it in "
                 "labels.allow_features."
             )

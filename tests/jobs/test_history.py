@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 
 from ringwatch_jobs.batches import whole_keys
 from ringwatch_jobs.durations import HOUR, SECOND
-from ringwatch_jobs.graph.history import LEAST_DEVIATION, describe_history
+from ringwatch_jobs.graph.history import describe_history
 from ringwatch_jobs.graph.layout import history_features, windows
+from ringwatch_jobs.graph.newest import LEAST_DEVIATION, NEWEST
 
 HISTORY, DELAY, NEIGHBOURS = 40 * HOUR, 3 * HOUR, 2
 SCHEMA = pa.schema(
     {
-        **dict.fromkeys(("key", "time", "row"), pa.int64()),
+        **dict.fromkeys(("key", "party", "time", "row"), pa.int64()),
         "amount": pa.float64(),
         **dict.fromkeys(("asks", "real", "linkable"), pa.bool_()),
         "label_times": pa.list_(pa.int64()),
@@ -26,11 +27,17 @@ SCHEMA = pa.schema(
 def tables(draw):
     """Whole hours, so that ties and window edges are common."""
     random, rows = np.random.default_rng(draw(st.integers(0, 2**32))), []
-    for key, hour in sorted(random.integers([3, 70], size=(draw(st.integers(1, 80)), 2)).tolist()):
+    for key, hour in sorted(random.integers([3, 70], size=(draw(st.integers(1, 250)), 2)).tolist()):
         real = random.random() < 0.9
         events = np.sort(random.integers(hour, hour + 12, random.integers(4) * real)) * HOUR
         values = (
-            *(key, hour * HOUR, len(rows), random.choice([None, 0, -12.5, 0.1, 30, 999.99])),
+            *(
+                key,
+                random.choice([None, 7, 8, 2**62, 2**62 + 1]),
+                hour * HOUR,
+                len(rows),
+                random.choice([None, 0, -12.5, 0.1, 30, 999.99]),
+            ),
             *(random.random() < 0.9, real, random.random() < 0.9),
             *(events, random.integers(-1, 2, len(events)).tolist()),
         )
@@ -53,6 +60,34 @@ def compare(first, second):
     return (first - second) / (abs(first) + abs(second)) if first or second else np.nan
 
 
+def amounts(found):
+    return [row["amount"] for row in found if row["amount"] is not None]
+
+
+def parties(found):
+    return len({row["party"] for row in found} - {None})
+
+
+def of_newest_rows(rows, now, own):
+    median = np.median(amounts(rows)) if amounts(rows) else np.nan
+    previous = amounts(rows[-1:]) or [np.nan]
+    ages = [(now - rows[-nth]["time"]) / SECOND if len(rows) >= nth else np.nan for nth in (3, 10)]
+    largest = max(amounts(rows), default=np.nan)
+    return [compare(own, previous[0]), compare(own, median), compare(largest, median), *ages, 0]
+
+
+def of_newest_labels(rows, now, own):
+    labels = [label_at(row, now) for row in rows]
+    frauds, genuine = ([row for row in rows if label_at(row, now) == label] for label in (1, 0))
+    usual = mean(amounts(genuine))
+    deviation = mean((np.array(amounts(genuine)) - usual) ** 2) ** 0.5 + LEAST_DEVIATION * abs(usual)
+    return [
+        *(mean(labels[-3:]), mean(labels[-10:]), parties(frauds), mean(amounts(frauds))),
+        *(compare(own, usual), compare(own, max(amounts(genuine), default=np.nan))),
+        np.arcsinh((own - usual) / deviation) if deviation else np.nan,
+    ]
+
+
 def brute_force(rows, me):
     now, own = me["time"], np.nan if me["amount"] is None else me["amount"]
     earlier = [row for row in rows if row["key"] == me["key"] and now - HISTORY <= row["time"] < now]
@@ -61,9 +96,6 @@ def brute_force(rows, me):
 
     def within(found, span):
         return [row for row in found if row["time"] >= now - span]
-
-    def amounts(found):
-        return [row["amount"] for row in found if row["amount"] is not None]
 
     def age(found, index):
         return (now - found[index]["time"]) / SECOND if found else np.nan
@@ -78,7 +110,7 @@ def brute_force(rows, me):
             compare(own, average),
             compare(average, mean(amounts(real))),
         ]
-        features += [bad, mean([1] * bad + [0] * good)]
+        features += [bad, mean([1] * bad + [0] * good), parties(within(real, span))]
     logs = np.arcsinh(amounts(real))
     deviations = (np.arcsinh(own) - mean(logs)) / (mean((logs - mean(logs)) ** 2) ** 0.5 + LEAST_DEVIATION)
     run = [row for row in frauds if not genuine or row["row"] > genuine[-1]["row"]]
@@ -90,6 +122,9 @@ def brute_force(rows, me):
         age(genuine, -1),
         len(run),
         age(run, 0),
+        sum(row["row"] > frauds[-1]["row"] for row in genuine) if frauds else np.nan,
+        *of_newest_rows(real[-NEWEST:], now, own),
+        *of_newest_labels([row for row in real if label_at(row, now) >= 0][-NEWEST:], now, own),
     ]
     linkable = [row for row in earlier if row["linkable"]]
     return features, *([row["row"] for row in found[::-1][:NEIGHBOURS]] for found in (linkable, frauds))
@@ -101,7 +136,7 @@ def describe(rows):
 
 
 @given(tables())
-@settings(max_examples=150)
+@settings(max_examples=60)
 def test_matches_brute_force(rows):
     found = describe(rows)
     assert list(found) == [row["row"] for row in rows if row["asks"]]

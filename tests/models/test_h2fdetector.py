@@ -73,6 +73,18 @@ def test_values_and_gradients_match_the_oracle(device, operator, variant, dtype,
     torch.testing.assert_close(ours, plain, atol=tolerance, rtol=tolerance)
 
 
+def test_without_the_sign_every_edge_is_homophilic():
+    torch.manual_seed(0)
+    unsigned, x, edges = (
+        H2FConv(7, 8, relations=3, soft_sign=True, signed=False),
+        torch.randn(60, 7),
+        random_edges(60),
+    )
+    always_positive = H2FConv(7, 8, relations=3)
+    always_positive.load_state_dict(unsigned.state_dict() | {"identify.bias": torch.tensor([1e6])})
+    torch.testing.assert_close(unsigned(x, edges)[0], always_positive(x, edges)[0])
+
+
 def test_huge_logits_do_not_overflow():
     torch.manual_seed(0)
     layer, x, edges = H2FConv(7, 8, relations=3).double(), 1e4 * torch.randn(60, 7).double(), random_edges(60)
@@ -114,7 +126,7 @@ def test_hetero_data_and_its_tensors_give_the_same_logits():
     assert torch.equal(network(data).logits, network(data["node"].x, reordered).logits)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", ["default", "paper"])
 def test_learns_from_heterophilic_neighbours(preset):
     data, labels = camouflaged_graph()
     network = H2FDetector(4, 2, PRESETS[preset].architecture)

@@ -3,15 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import average_precision_score
 
 from ringwatch_models.encoder import Encoder
 from ringwatch_models.errors import DataError
 from ringwatch_models.h2fdetector import Adjacency
-from ringwatch_models.h2fdetector.own_features import MISSING
+from ringwatch_models.h2fdetector.heads import MISSING
 from ringwatch_models.leaks import copies_label
 from ringwatch_models.settings import DetectorSettings
 from ringwatch_models.shard import Shard
+from ringwatch_models.stack import Stack
 from ringwatch_models.training import profile_training, train_detector
+from ringwatch_models.trees import train_trees
 
 NODES = 3000
 
@@ -45,11 +48,11 @@ def train(shards, epochs, preset="default", seed=0, hops=1):
 
 @pytest.fixture(scope="module")
 def fit():
-    return train([make_shard(0), make_shard(1)], epochs=8)
+    return train([make_shard(0), make_shard(1)], epochs=12)
 
 
 def test_learns_what_only_a_neighbour_shows(fit):
-    assert fit.epochs == 8
+    assert fit.epochs == 12
     assert fit.validation_ap > 0.9
 
 
@@ -57,6 +60,55 @@ def test_the_paper_preset_learns_from_two_hops_away():
     # At the published learning rate about half of all seeds collapse on this task.
     fits = (train([make_shard(0, hops=2)], 80, "paper", seed, hops=2) for seed in range(8))
     assert any(fit.validation_ap > 0.8 for fit in fits)
+
+
+def test_the_plain_gat_learns_from_a_neighbour():
+    assert train([make_shard(0)], 25, "gat").validation_ap > 0.8
+
+
+def test_private_columns_reach_no_other_node():
+    def with_private(shard, values):
+        return replace(shard, numbers=np.column_stack([shard.numbers, values]).astype(np.float32), private=1)
+
+    shards = [with_private(make_shard(0), np.arange(NODES))]
+    detector = train_detector(
+        shards, shards, profile_training(shards, 0), DetectorSettings(epochs=1), 0
+    ).detector
+    before, after = (
+        detector.logits(with_private(make_shard(0), np.arange(NODES) * (np.arange(NODES) != gone)))
+        for gone in (-1, 2000)
+    )
+    assert np.flatnonzero(before != after).tolist() == [2000]
+
+
+def test_sampled_neighbourhoods_take_turns_over_all_senders():
+    star = Adjacency.from_edges([torch.tensor([[1, 2, 3, 4, 5], [0] * 5])], NODES)
+    shard = replace(make_shard(0), offsets=star.offsets.numpy(), senders=star.senders.numpy(), relations=1)
+    drawn = [shard.neighbourhood(np.array([0]), 1, (2,), turn)[0][1:] for turn in range(5)]
+    assert np.bincount(np.concatenate(drawn)).tolist() == [0, 2, 2, 2, 2, 2]
+
+
+def test_trees_learn_from_awkward_columns_and_the_seed_fixes_them():
+    shards = [
+        replace(shard, labels=(shard.numbers[:, 0] > 1).astype(np.int8))
+        for shard in map(make_shard, range(3))
+    ]
+    profile = profile_training(shards[:1], 0)
+    first, again = (train_trees(shards[:1], shards[1:2], profile, seed=0).logits(shards[2]) for _ in range(2))
+    assert average_precision_score(shards[2].labels, first) > 0.99
+    assert first.tolist() == again.tolist()
+
+
+@pytest.mark.parametrize(
+    ("helps", "shipped"), [((1, 1), "detector and trees"), ((1, 0), "detector"), ((0, 1), "trees")]
+)
+def test_the_stack_mixes_only_what_helps(helps, shipped):
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=4000)
+    signals = [labels + random.normal(size=4000) if useful else -labels for useful in helps]
+    logits = dict(zip(("detector", "trees"), signals, strict=True))
+    assert Stack.choose(logits, labels, "auto").name == shipped
+    assert Stack.choose(logits, labels, "never").name == "detector"
 
 
 def test_a_score_is_the_same_alone_and_in_a_batch(fit):

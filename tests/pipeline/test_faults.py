@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from projects import DAY
+from ringwatch.stages import spark
 
 TRAIN, SCORE = ("train", "--as-of", DAY), ("score", "--date", DAY)
 
@@ -46,6 +47,9 @@ def refuses(trained, project, capsys):
         ({}, ("train", "--as-of", "2030-01-01"), ["has no rows", "2026-02-14"]),
         ({}, ("score", "--date", "2026-02-09"), ["No model", "train --as-of 2026-02-09"]),
         ({}, ("stage", "walks", "--as-of", DAY), ["ingest has not run"]),
+        ({"labels": {"delay": None}}, TRAIN, ["labels.delay is required"]),
+        ({"split": {"column": "part"}}, TRAIN, ["split.column is for undated labels"]),
+        ({}, ("score",), ["--date"]),
         ({}, ("stage", "score"), ["needs --date"]),
     ],
 )
@@ -86,10 +90,12 @@ def test_a_stage_that_dies_leaves_its_last_output_whole(project, monkeypatch):
     assert project.run(*SCORE) == 0
     before, shards = project.published(), list(project.work.glob("runs/score-*/graph/*"))
 
-    def die_after_writing(*_):
+    def die_after_writing(job, kind, edits):
+        write_shards(job, kind, edits)
         raise RuntimeError("lost an executor")
 
-    monkeypatch.setattr("ringwatch_jobs.graph.layout.feature_names", die_after_writing)
+    write_shards = spark._write_shards
+    monkeypatch.setattr(spark, "_write_shards", die_after_writing)
     with pytest.raises(RuntimeError, match="lost an executor"):
         project.configure(seed=1).run(*SCORE)
     assert project.published() == before

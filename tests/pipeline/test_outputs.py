@@ -1,4 +1,4 @@
-import json
+import shutil
 from datetime import timedelta
 
 import pandas as pd
@@ -7,10 +7,6 @@ from sklearn.metrics import average_precision_score, precision_score, recall_sco
 
 from projects import AS_OF, DAY
 from ringwatch.stages.shard_files import ShardFiles
-
-
-def metrics_of(project):
-    return json.loads((project.models()[0] / "metrics.json").read_text())
 
 
 def test_the_export_has_each_row_of_the_day_in_the_users_own_values(trained):
@@ -24,12 +20,12 @@ def test_the_export_has_each_row_of_the_day_in_the_users_own_values(trained):
         == day[["created_at", "account", "counterparty", "amount"]].to_numpy().tolist()
     )
     assert scores.score.between(0, 1, inclusive="neither").all()
-    assert (scores.alert == (scores.score >= metrics_of(trained)["threshold"])).all()
+    assert (scores.alert == (scores.score >= trained.metrics()["threshold"])).all()
     assert set(scores.model_version) == {trained.models()[0].name}
 
 
 def test_the_report_can_be_recomputed_from_the_stored_predictions(trained):
-    metrics, predictions = metrics_of(trained), pd.read_parquet(trained.models()[0] / "predictions.parquet")
+    metrics, predictions = trained.metrics(), pd.read_parquet(trained.models()[0] / "predictions.parquet")
     test = predictions[predictions.split == "test"]
     assert metrics["test"]["average_precision"] == pytest.approx(
         average_precision_score(test.label, test.score)
@@ -47,11 +43,38 @@ def test_the_report_can_be_recomputed_from_the_stored_predictions(trained):
     assert (test.label == test.id.isin(chargebacks.tx_id[chargebacks.reported_at < AS_OF])).all()
 
 
+def test_the_report_sets_the_detector_beside_the_trees(trained):
+    metrics, predictions = trained.metrics(), pd.read_parquet(trained.models()[0] / "predictions.parquet")
+    test, rivals = predictions[predictions.split == "test"], metrics["comparison"]["test"]
+    for name, column in (("shipped", "score"), ("detector", "detector_logit"), ("trees", "trees_logit")):
+        assert rivals[name]["average_precision"] == pytest.approx(
+            average_precision_score(test.label, test[column])
+        )
+    least, most = rivals["detector"]["gain_interval"]
+    assert least < rivals["detector"]["average_precision"] - rivals["trees"]["average_precision"] < most
+
+
+def test_the_stack_changes_what_is_shipped_without_training_again(trained, tmp_path, capsys):
+    project = trained.copy(tmp_path / "project")
+    for stack, shipped in (("never", "detector"), ("trees", "trees")):
+        for folder in ("models", "registry"):
+            shutil.rmtree(project.work / folder)
+        project.configure(detector={"stack": stack}, augment={"use": "never"})
+        assert (
+            project.run("train", "--as-of", DAY) == project.run("score", "--date", DAY, "--use-champion") == 0
+        )
+        metrics = project.metrics()
+        assert metrics["shipped"] == shipped
+        assert metrics["test"]["roc_auc"] == pytest.approx(metrics["comparison"]["test"][shipped]["roc_auc"])
+    trainings = [line for line in capsys.readouterr().out.splitlines() if line.startswith("  train ")]
+    assert ["up to date" in line for line in trainings] == [False, True]
+
+
 def test_edits_are_in_the_users_ids_and_inside_the_training_window(trained):
     edits, payments = pd.read_parquet(trained.models()[0] / "edits.parquet"), trained.read("payments")
     added, pruned = edits[edits.op == "add"], edits[edits.op == "prune"]
     assert (len(added), len(pruned)) == tuple(
-        metrics_of(trained)["augmentation"][op] for op in ("added", "pruned")
+        trained.metrics()["augmentation"][op] for op in ("added", "pruned")
     )
     assert len(added)
     assert edits.time.between(AS_OF - timedelta(39), AS_OF - timedelta(17), "left").all()
@@ -59,15 +82,12 @@ def test_edits_are_in_the_users_ids_and_inside_the_training_window(trained):
     assert added.source.isin(payments.account).all()
     assert added.target.isin(payments.counterparty).all()
     assert list(payments.set_index("tx_id").account[pruned.id]) == list(pruned.source)
-    statistics = metrics_of(trained)["graph_statistics"]
+    statistics = trained.metrics()["graph_statistics"]
     assert statistics["edited"] != statistics["original"]
 
 
 def test_edits_change_neighbours_and_no_target_label_or_feature(trained):
-    plain, edited = (
-        ShardFiles(next(trained.work.glob(f"runs/train-*/{stage}/*/shards")), "train")[0]
-        for stage in ("graph", "rebuild")
-    )
+    plain, edited = (ShardFiles(trained.output(stage), "train")[0] for stage in ("graph", "rebuild"))
     assert plain.labels[plain.targets].tolist() == edited.labels[edited.targets].tolist()
     assert plain.numbers[plain.targets].tobytes() == edited.numbers[edited.targets].tobytes()
     unlabelled = [

@@ -11,10 +11,6 @@ from ringwatch.workspace import Workspace
 LATER = "2026-02-12"
 
 
-def decisions(project):
-    return [json.loads(file.read_text()) for file in sorted(project.work.glob("registry/*"))]
-
-
 def test_the_champion_has_the_greatest_as_of_that_is_not_in_the_future(tmp_path):
     workspace = Workspace(tmp_path)
     for version, as_of, promoted in [("b", 20, True), ("a", 10, True), ("c", 30, False), ("a2", 10, True)]:
@@ -30,7 +26,7 @@ def test_a_day_keeps_its_first_model_and_never_takes_one_from_its_future(project
     )
     assert project.run("train", "--as-of", LATER) == 0
     old, new = project.models()
-    decision, metrics = decisions(project)[-1], json.loads((new / "metrics.json").read_text())
+    decision, metrics = project.decisions()[-1], json.loads((new / "metrics.json").read_text())
     assert (decision["champion"], decision["promoted"]) == (old.name, True)
     assert decision["comparison"]["challenger_ap"] == pytest.approx(metrics["test"]["average_precision"])
     fits = {name: fit["validation_ap"] for name, fit in metrics["fits"].items()}
@@ -46,13 +42,13 @@ def test_a_day_keeps_its_first_model_and_never_takes_one_from_its_future(project
 
 
 def test_a_clearly_worse_challenger_is_stored_and_not_promoted(project):
-    project.configure(augment={"use": "never"}, detector={"epochs": 1})
+    project.configure(augment={"use": "never"}, detector={"epochs": 1, "stack": "never"})
     for stage in ("ingest", "graph", "walks", "statistics", "train"):
         assert project.run("stage", stage, "--as-of", DAY) == 0
     (weights,) = project.work.glob("runs/train-*/train/*/weights.safetensors")
     save_file({name: np.zeros_like(values) for name, values in load_file(weights).items()}, weights)
     assert project.run("train", "--as-of", DAY) == 0
-    first, second = decisions(project)
+    first, second = project.decisions()
     assert not second["promoted"]
     assert second["comparison"]["gain_interval"][1] < 0
     assert len(project.models()) == 2

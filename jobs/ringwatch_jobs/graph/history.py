@@ -3,17 +3,18 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numba import njit
 
-from ringwatch_jobs.batches import Array, arrays, count_before, running_total
+from ringwatch_jobs.batches import Array, arrays, count_before, lists_at, newest_positions, running_total
 from ringwatch_jobs.durations import SECOND
 from ringwatch_jobs.graph.known_labels import KnownLabels, sweep_labels
 from ringwatch_jobs.graph.layout import windows
+from ringwatch_jobs.graph.newest import LEAST_DEVIATION, compare, describe_labels, describe_rows
 from ringwatch_jobs.schemas import ROW
 
 HISTORY = pa.schema({"row": ROW, "features": pa.binary(), "newest": pa.list_(ROW), "frauds": pa.list_(ROW)})
 LARGEST_AMOUNT = 1e13
 FRACTION = 2.0**32
-LEAST_DEVIATION = 0.05
 
 
 def describe_history(batch: pa.RecordBatch, history: int, delay: int, neighbours: int) -> pa.RecordBatch:
@@ -36,12 +37,12 @@ def describe_history(batch: pa.RecordBatch, history: int, delay: int, neighbours
     # A window for labels begins where labels begin to exist.
     label_starts = positions(real, [min(delay + span, history) for span in spans])
     known = _known_labels(batch.filter(real), query_key, now, label_starts, ends, neighbours)
-    features = _features(time[real], amount[real], now, amount[asks], starts, ends, known)
+    parties = pc.dictionary_encode(batch["party"].filter(real)).indices.fill_null(-1).to_numpy()
+    features = _features(time[real], amount[real], parties, now, amount[asks], starts, ends, known)
 
     first_linkable, end_linkable = positions(linkable, [history, 0]).T
-    newest = end_linkable[:, None] - 1 - np.arange(neighbours)
-    newest[newest < first_linkable[:, None]] = -1
-    lists = [_row_lists(row[linkable], newest), _row_lists(row[real], known.newest_frauds)]
+    newest = newest_positions(first_linkable, end_linkable, neighbours)
+    lists = [lists_at(row[linkable], newest), lists_at(row[real], known.newest_frauds)]
     return pa.record_batch([row[asks], _packed(features), *lists], schema=HISTORY)
 
 
@@ -58,14 +59,22 @@ def _known_labels(
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _features(
-    times: Array, amounts: Array, now: Array, own: Array, starts: Array, ends: Array, known: KnownLabels
+    times: Array,
+    amounts: Array,
+    parties: Array,
+    now: Array,
+    own: Array,
+    starts: Array,
+    ends: Array,
+    known: KnownLabels,
 ) -> Array:
     """In the order of `layout.history_features`; NaN where there is nothing to measure."""
     counts = ends[:, None] - starts
     means = _window_means(amounts, starts, ends)
-    own_over_mean, mean_over_long_run = _compare(own[:, None], means), _compare(means, means[:, -1:])
+    own_over_mean, mean_over_long_run = compare(own[:, None], means), compare(means, means[:, -1:])
     fraud_rate = known.frauds / (known.frauds + known.genuine)
-    windowed = np.stack([counts, means, own_over_mean, mean_over_long_run, known.frauds, fraud_rate], axis=2)
+    fan = _distinct(parties, starts, ends)
+    windowed = np.stack([counts, means, own_over_mean, mean_over_long_run, known.frauds, fraud_rate, fan], 2)
 
     def age(position: Array) -> Array:
         return np.where(position >= 0, (now - np.append(times, 0)[position]) / SECOND, np.nan)
@@ -81,9 +90,12 @@ def _features(
         age(known.newest_genuine),
         known.run,
         age(known.run_start),
+        known.genuine_since_fraud,
     ]
     flat = windowed.reshape(len(now), windowed.shape[1] * windowed.shape[2])
-    return np.concatenate([flat, np.stack(overall, axis=1)], axis=1, dtype=np.float32)
+    of_rows = describe_rows(times, amounts, now, own, starts[:, -1], ends)
+    of_labels = describe_labels(amounts, parties, own, known.newest_known, known.newest_labels)
+    return np.concatenate([flat, np.stack(overall, axis=1), of_rows, of_labels], axis=1, dtype=np.float32)
 
 
 def _window_means(values: Array, starts: Array, ends: Array) -> Array:
@@ -97,14 +109,22 @@ def _window_means(values: Array, starts: Array, ends: Array) -> Array:
     return (total(whole) + total(np.rint(fraction * FRACTION)) / FRACTION) / total(~np.isnan(values))
 
 
-def _compare(first: Array, second: Array) -> Array:
-    """A ratio that stays in [-1, 1] for zeros and refunds."""
-    return (first - second) / (np.abs(first) + np.abs(second))
-
-
-def _row_lists(rows: Array, positions: Array) -> pa.Array:
-    present = positions >= 0
-    return pa.ListArray.from_arrays(running_total(present.sum(axis=1)), rows[positions[present]])
+@njit(cache=True)
+def _distinct(codes: Array, starts: Array, ends: Array) -> Array:
+    """How many distinct codes, -1 apart, each window holds. Windows only ever move forward."""
+    found = np.zeros(starts.shape, np.int32)
+    for window in range(starts.shape[1]):
+        held, first, end, count = np.zeros(len(codes) + 1, np.int32), 0, 0, 0
+        for query in range(len(ends)):
+            for code in codes[end : ends[query]]:
+                held[code] += 1
+                count += held[code] == 1
+            for code in codes[first : starts[query, window]]:
+                held[code] -= 1
+                count -= held[code] == 0
+            first, end = starts[query, window], ends[query]
+            found[query, window] = count - (held[-1] > 0)
+    return found
 
 
 def _packed(features: Array) -> pa.Array:

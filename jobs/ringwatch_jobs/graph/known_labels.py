@@ -1,7 +1,7 @@
 """What was known of earlier rows' labels at each row's own time.
 
 Labels arrive out of the rows' order and can be reversed, so the sweep keeps the rows known to be fraud
-and those known to be genuine in two Fenwick trees, which count and find them in logarithmic time.
+and those known to be genuine in Fenwick trees, which count and find them in logarithmic time.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,10 @@ import numpy as np
 from numba import njit
 
 from ringwatch_jobs.batches import Array
+from ringwatch_jobs.graph.newest import NEWEST
 from ringwatch_jobs.schemas import FRAUD, GENUINE, UNKNOWN
+
+EITHER = 2
 
 
 class KnownLabels(NamedTuple):
@@ -22,6 +25,9 @@ class KnownLabels(NamedTuple):
     newest_genuine: Array
     run: Array
     run_start: Array
+    genuine_since_fraud: Array
+    newest_known: Array
+    newest_labels: Array
 
 
 @njit(inline="always")
@@ -70,7 +76,7 @@ def sweep_labels(
     queries, size = len(ends), 1
     while size <= members:
         size *= 2
-    trees, state = np.zeros((2, size), np.int32), np.full(members, UNKNOWN, np.int8)
+    trees, state = np.zeros((3, size), np.int32), np.full(members, UNKNOWN, np.int8)
     fraud_tree, genuine_tree = trees[FRAUD], trees[GENUINE]
     known = KnownLabels(
         np.zeros(starts.shape, np.int32),
@@ -79,6 +85,9 @@ def sweep_labels(
         np.full(queries, -1),
         np.zeros(queries, np.int32),
         np.full(queries, -1),
+        np.full(queries, np.nan),
+        np.full((queries, NEWEST), -1, np.int32),
+        np.full((queries, NEWEST), UNKNOWN, np.int8),
     )
     event = 0
     for query in range(queries):
@@ -86,8 +95,10 @@ def sweep_labels(
             member, label = event_members[event], event_labels[event]
             if state[member] != UNKNOWN:
                 _add(trees[state[member]], member, -1)
+                _add(trees[EITHER], member, -1)
             if label != UNKNOWN:
                 _add(trees[label], member, 1)
+                _add(trees[EITHER], member, 1)
             state[member] = label
             event += 1
         frauds, genuine = _before(fraud_tree, ends[query]), _before(genuine_tree, ends[query])
@@ -97,6 +108,14 @@ def sweep_labels(
         run = known.frauds[query, -1]
         for nth in range(min(keep, run)):
             known.newest_frauds[query, nth] = _find(fraud_tree, frauds - 1 - nth)
+        if run:
+            known.genuine_since_fraud[query] = genuine - _before(genuine_tree, known.newest_frauds[query, 0])
+        member = ends[query]
+        for nth in range(min(NEWEST, run + known.genuine[query, -1])):
+            member -= 1
+            if state[member] == UNKNOWN:
+                member = _find(trees[EITHER], frauds + genuine - 1 - nth)
+            known.newest_known[query, nth], known.newest_labels[query, nth] = member, state[member]
         if known.genuine[query, -1]:
             known.newest_genuine[query] = _find(genuine_tree, genuine - 1)
             run = frauds - _before(fraud_tree, known.newest_genuine[query])

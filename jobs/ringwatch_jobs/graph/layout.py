@@ -7,7 +7,11 @@ from ringwatch_jobs.settings import GraphSettings, TransactionSettings
 
 WINDOWS = (HOUR, DAY, 7 * DAY, 30 * DAY)
 OWN_FEATURES = ("amount", "hour of day", "day of week")
-PER_WINDOW = ("count", "mean amount", "amount over mean", "mean over long-run mean", "frauds", "fraud rate")
+# Stored models ask for features by these names, so a name keeps its meaning for good.
+PER_WINDOW = (
+    *("count", "mean amount", "amount over mean", "mean over long-run mean"),
+    *("frauds", "fraud rate", "parties"),
+)
 PER_GROUPING = (
     "time since previous",
     "time since first",
@@ -16,30 +20,57 @@ PER_GROUPING = (
     "time since genuine",
     "frauds in a row",
     "time since first fraud in a row",
+    "genuine since fraud",
 )
-# Each grouping gives two relations: its newest rows, and its newest rows known to be fraud.
-RELATIONS_PER_GROUPING = 2
+OF_NEWEST_ROWS = (
+    "amount over previous",
+    "amount over median",
+    "largest in 7d over median",
+    "time since third previous",
+    "time since tenth previous",
+    "count in 10min",
+)
+OF_NEWEST_LABELS = (
+    "fraud rate in 3 labels",
+    "fraud rate in 10 labels",
+    "parties with fraud",
+    "mean fraud amount",
+    "amount over genuine mean",
+    "amount over genuine maximum",
+    "amount in genuine deviations",
+)
+FLOWS = (
+    "time since paid in",
+    "share passed on in 1d",
+    "time since paid back",
+    "three-step cycles",
+    "time since cycle began",
+)
 
 
 class Grouping(NamedTuple):
-    """A row sees the earlier rows whose `theirs` equals its own `mine`; both are Spark SQL."""
+    """A row sees the earlier rows whose `theirs` equals its own `mine`, and counts their distinct `party`.
+
+    All three are Spark SQL.
+    """
 
     name: str
     mine: str
     theirs: str
+    party: str
+
+
+PAID_IN = Grouping("paid into source", "source", "target", "source")
+PAID_OUT = Grouping("paid out of target", "target", "source", "target")
 
 
 def groupings(settings: TransactionSettings) -> list[Grouping]:
     pair = "if(source IS NULL OR target IS NULL, NULL, xxhash64(source, target))"
-    same = {"same source": "source", "same target": "target", "same pair": pair}
-    links = [(f"linked by {name}", f"links[{at}]") for at, name in enumerate(settings.links)]
-    found = [Grouping(name, key, key) for name, key in (*same.items(), *links)]
-    if settings.shared_ids:
-        found += [
-            Grouping("paid into source", "source", "target"),
-            Grouping("paid out of target", "target", "source"),
-        ]
-    return found
+    keys = [("same source", "source", "target"), ("same target", "target", "source")]
+    keys += [("same pair", pair, "source")]
+    keys += [(f"linked by {name}", f"links[{at}]", "source") for at, name in enumerate(settings.links)]
+    found = [Grouping(name, key, key, party) for name, key, party in keys]
+    return [*found, PAID_IN, PAID_OUT] if settings.shared_ids else found
 
 
 def windows(history: int) -> list[int]:
@@ -48,7 +79,7 @@ def windows(history: int) -> list[int]:
 
 def history_features(history: int) -> list[str]:
     windowed = [f"{name} in {format_duration(window)}" for window in windows(history) for name in PER_WINDOW]
-    return [*windowed, *PER_GROUPING]
+    return [*windowed, *PER_GROUPING, *OF_NEWEST_ROWS, *OF_NEWEST_LABELS]
 
 
 def feature_names(settings: GraphSettings) -> list[str]:
@@ -57,6 +88,7 @@ def feature_names(settings: GraphSettings) -> list[str]:
     return [
         *settings.transactions.feature_columns,
         *OWN_FEATURES,
+        *(FLOWS if settings.transactions.shared_ids else ()),
         *(
             f"{grouping.name}: {name}"
             for grouping in groupings(settings.transactions)
@@ -66,4 +98,5 @@ def feature_names(settings: GraphSettings) -> list[str]:
 
 
 def relation_names(settings: TransactionSettings) -> list[str]:
+    """Each grouping gives two relations: its newest rows, and its newest rows known to be fraud."""
     return [grouping.name + kind for grouping in groupings(settings) for kind in ("", ", known fraud")]

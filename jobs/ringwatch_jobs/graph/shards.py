@@ -7,23 +7,23 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ringwatch_jobs import schemas
-from ringwatch_jobs.durations import HOUR
-from ringwatch_jobs.frames import conform, during, uniform
+from ringwatch_jobs.frames import conform, during, hour_of, uniform
 from ringwatch_jobs.settings import Period
 
-# A target seldom brings more distinct nodes than this into its shard.
+# A transaction seldom brings more distinct nodes than this into its shard.
 NODES_PER_TARGET = 64
 GROWTH = 3
+# In a dense graph a few targets reach nearly every node, and smaller blocks would only copy it more often.
+FEWEST_TARGETS = 1024
+BUCKET_BITS = 8
 
 
 def split_of(splits: Mapping[str, Period]) -> Column:
     return F.coalesce(*(F.when(during(period), name) for name, period in splits.items()))
 
 
-def choose_targets(
-    nodes: DataFrame, splits: Mapping[str, Period], genuine_rate: float, seed: int
-) -> DataFrame:
-    """Add `split` and `weight`. Training targets are the known frauds and a share of the genuine rows."""
+def choose_targets(nodes: DataFrame, genuine_rate: float, seed: int) -> DataFrame:
+    """Add `weight`. Training targets are the known frauds and a share of the genuine rows."""
     split, label = F.col("split"), F.col("label")
     drawn = uniform("row", F.lit(seed)) < genuine_rate
     weight = (
@@ -31,7 +31,7 @@ def choose_targets(
         .when(split.isNotNull() & (label == schemas.FRAUD), 1.0)
         .when(split.isNotNull() & (label == schemas.GENUINE) & drawn, 1 / genuine_rate)
     )
-    return nodes.withColumn("split", split_of(splits)).withColumn("weight", weight)
+    return nodes.withColumn("weight", weight)
 
 
 def one_shard(nodes: DataFrame) -> DataFrame:
@@ -55,8 +55,13 @@ def cut_shards(nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
 
     # Targets share neighbours, so the largest block that fits copies the fewest nodes.
     block = max(shard_rows // NODES_PER_TARGET, 1)
-    while block < count and fits(GROWTH * block):
+    if block < count and fits(GROWTH * block):
         block *= GROWTH
+        while block < count and fits(GROWTH * block):
+            block *= GROWTH
+    else:
+        while block > FEWEST_TARGETS and not fits(block):
+            block //= GROWTH
     members = _members(in_blocks(block), edges, hops)
     # The outermost nodes only send, and their own neighbours are not in the shard.
     cut_off = F.array_repeat(F.array().cast("array<long>"), F.size("neighbours"))
@@ -81,13 +86,15 @@ def _members(targets: DataFrame, edges: DataFrame, hops: int) -> DataFrame:
 
 
 def _rank(targets: DataFrame) -> tuple[DataFrame, int]:
-    """(row, rank) and the count. Rows are ranked within their hour, so that no one task sorts them all."""
-    hours = targets.select("row", F.floor(F.col("time") / HOUR).alias("hour"))
-    counts = sorted(hours.groupBy("hour").count().collect())
+    """(row, rank) and the count. Rows are ranked within buckets, so that no one task sorts them all."""
+    # The nodes of a snapshot share one time, and their rows are hashes.
+    bucket = hour_of("time") * (1 << BUCKET_BITS) + F.shiftright("row", 64 - BUCKET_BITS)
+    rows = targets.select("row", bucket.alias("bucket"))
+    counts = sorted(rows.groupBy("bucket").count().collect())
     *before, total = accumulate((count for _, count in counts), initial=0)
     offsets = targets.sparkSession.createDataFrame(
-        [(hour, offset) for (hour, _), offset in zip(counts, before, strict=True)], "hour long, offset long"
+        [(at, offset) for (at, _), offset in zip(counts, before, strict=True)], "bucket long, offset long"
     )
-    rank = F.col("offset") + F.row_number().over(Window.partitionBy("hour").orderBy("row")) - 1
-    ranked = hours.join(F.broadcast(offsets), "hour", "inner").select("row", rank.alias("rank"))
+    rank = F.col("offset") + F.row_number().over(Window.partitionBy("bucket").orderBy("row")) - 1
+    ranked = rows.join(F.broadcast(offsets), "bucket", "inner").select("row", rank.alias("rank"))
     return ranked.checkpoint(), total

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote, urlparse
 
+import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.errors import InputError
-from ringwatch_jobs.ingest.values import Values
+from ringwatch_jobs.ingest.values import Values, is_number
 
 
 def fault(condition: Column, values: Values, what: str) -> Column:
@@ -28,6 +29,18 @@ def unreadable_time(values: Values, micros: Column, optional: bool = False) -> C
 
 def inexact_id(ids: Values) -> Column:
     return fault(ids.lost_digits(), ids, "is a float too large to be exact; store ids as integers or text")
+
+
+def own_id(ids: Values, types: set[pa.DataType]) -> tuple[Column, Column]:
+    """An id to export, in its own type or else one common to all `types`, and the fault if it has none."""
+    if len(types) == 1:
+        shown = ids.column
+    elif all(is_number(stored) or stored == pa.null() for stored in types):
+        shown = ids.text().try_cast("decimal(38, 0)" if any(map(pa.types.is_decimal, types)) else "long")
+    else:
+        shown = ids.text()
+    lost = shown.isNull() & ids.text().isNotNull()
+    return shown, fault(lost, ids, "is not a whole number, unlike the ids in other files")
 
 
 def refuse_faults(frame: DataFrame) -> None:

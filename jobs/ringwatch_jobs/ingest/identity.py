@@ -1,32 +1,34 @@
 """Give each transaction one id, and one row number that sorts by time and then id."""
 
+from collections.abc import Sequence
+
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from ringwatch_jobs.durations import HOUR
 from ringwatch_jobs.errors import InputError
+from ringwatch_jobs.frames import hour_of
 from ringwatch_jobs.schemas import ROWS_PER_HOUR
 
 CONTENT = ("time", "source", "target", "links", "amount", "categories")
 
 
-def drop_agreeing_copies(rows: DataFrame, id_column: str) -> DataFrame:
+def drop_agreeing_copies(rows: DataFrame, content: Sequence[str], id_column: str, fix: str) -> DataFrame:
     # Through JSON, because hashing columns directly cannot tell (null, a) from (a, null).
-    content = F.to_json(F.struct(*CONTENT, "label_times", "label_values"))
+    version = F.to_json(F.struct(*content))
     repeated = rows.groupBy("id").count().where(F.col("count") > 1)
     if repeated.isEmpty():
         return rows
     conflicts = (
         rows.join(repeated, "id", "left_semi")
         .groupBy("id")
-        .agg(F.count_distinct(content).alias("versions"))
+        .agg(F.count_distinct(version).alias("versions"))
         .where(F.col("versions") > 1)
     )
     count, example = conflicts.agg(F.count("*"), F.min("id")).collect()[0]
     if count:
         raise InputError(
             f"Column {id_column!r} has {count:,} id{'s' * (count > 1)} on rows that disagree, such as "
-            f"{example!r}. Keep one version of each, or leave transactions.id out to keep every row."
+            f"{example!r}. {fix}"
         )
     return rows.dropDuplicates(["id"])
 
@@ -41,6 +43,6 @@ def with_made_ids(rows: DataFrame) -> DataFrame:
 
 
 def with_row_numbers(rows: DataFrame) -> DataFrame:
-    hours = rows.withColumn("hour", F.floor(F.col("time") / HOUR))
+    hours = rows.withColumn("hour", hour_of("time"))
     rank = F.row_number().over(Window.partitionBy("hour").orderBy("time", "id"))
     return hours.withColumn("row", F.col("hour") * ROWS_PER_HOUR + rank)

@@ -29,10 +29,10 @@ def _event(at: Column, label: Column) -> Column:
 
 
 def label_record(
-    columns: Columns, labels: LabelSettings, transactions: TransactionSettings, end: int
+    columns: Columns, labels: LabelSettings, transactions: TransactionSettings | None, end: int
 ) -> Record:
     at, label, faults = F.lit(None).cast("long"), F.lit(FRAUD), []
-    if labels.known_at:
+    if labels.known_at and transactions:
         known_at = columns[labels.known_at]
         at = known_at.micros(transactions.timezone, transactions.time_unit, end_of_day=True)
         faults.append(unreadable_time(known_at, at, optional=True))
@@ -99,7 +99,7 @@ def known_too_early(labels: LabelSettings) -> Column:
 
 def with_label_events(rows: DataFrame, labels: LabelSettings, end: int) -> DataFrame:
     """Add the label events before `end`, in order, and the `label` that holds at `end`."""
-    matured, none = F.col("time") + labels.delay, F.expr(NO_EVENTS)
+    matured, none = F.col("time") + F.lit(labels.delay), F.expr(NO_EVENTS)
     undated = F.when(
         F.col("undated").isNotNull() & (matured < end), F.array(_event(matured, F.col("undated")))
     )
@@ -122,4 +122,11 @@ def with_label_events(rows: DataFrame, labels: LabelSettings, end: int) -> DataF
             "label_values": F.col("events.label"),
             "label": F.coalesce(latest, F.lit(UNKNOWN)),
         }
+    )
+
+
+def without_labels(rows: DataFrame) -> DataFrame:
+    none = F.expr(NO_EVENTS)
+    return rows.withColumns(
+        {"label_times": none["at"], "label_values": none["label"], "label": F.lit(UNKNOWN)}
     )

@@ -1,17 +1,22 @@
 """Read the user's transactions and labels into the `TRANSACTIONS` table."""
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ringwatch_jobs import schemas
 from ringwatch_jobs.errors import InputError
-from ringwatch_jobs.frames import as_float, conform, during
+from ringwatch_jobs.frames import conform, during
 from ringwatch_jobs.ingest import identity
-from ringwatch_jobs.ingest.faults import fault, inexact_id, refuse_faults, unreadable_time
-from ringwatch_jobs.ingest.labels import inline_labels, known_too_early, read_label_table, with_label_events
+from ringwatch_jobs.ingest.faults import fault, inexact_id, own_id, refuse_faults, unreadable_time
+from ringwatch_jobs.ingest.labels import (
+    inline_labels,
+    known_too_early,
+    read_label_table,
+    with_label_events,
+    without_labels,
+)
 from ringwatch_jobs.ingest.table import Columns, UserTable
-from ringwatch_jobs.ingest.values import Values, is_number
+from ringwatch_jobs.ingest.values import as_features
 from ringwatch_jobs.settings import LabelSettings, Period, Span, TransactionSettings
 
 
@@ -34,16 +39,16 @@ def measure_span(spark: SparkSession, settings: TransactionSettings) -> Span:
 
 
 def read_transactions(
-    spark: SparkSession, settings: TransactionSettings, labels: LabelSettings, period: Period
+    spark: SparkSession, settings: TransactionSettings, labels: LabelSettings | None, period: Period
 ) -> DataFrame:
-    """The period's rows, with the label events that exist at its end."""
-    label_columns = {} if labels.path else labels.columns
+    """The period's rows, with the label events that exist at its end, if labels are on transactions."""
+    label_columns = labels.columns if labels and not labels.path else {}
     table = UserTable(spark, settings.path, "transactions.path", settings.columns | label_columns)
 
     def parse(columns: Columns) -> list[Column]:
         parsed, faults = _model_inputs(columns, settings), _faults(columns, settings)
         parsed["own"], unshowable = _own_values(columns, settings, table, parsed)
-        if not labels.path:
+        if labels and not labels.path:
             records, bad_record = inline_labels(columns, labels, settings, period.end)
             parsed |= records
             faults.append(bad_record)
@@ -51,35 +56,34 @@ def read_transactions(
         return [column.alias(name) for name, column in parsed.items()]
 
     rows = table.select(parse).where(during(period))
-    if labels.path:
+    if labels and labels.path:
         rows = rows.join(read_label_table(spark, labels, settings, period.end), "id", "left")
         rows = rows.withColumn(
             "file", F.when(F.col("fault").isNull(), F.col("label_file")).otherwise(F.col("file"))
         )
-    if labels.known_at:
+    if labels and labels.known_at:
         rows = rows.withColumn("fault", F.coalesce("fault", known_too_early(labels)))
     refuse_faults(rows)
-    rows = with_label_events(rows, labels, period.end)
-    rows = identity.drop_agreeing_copies(rows, settings.id) if settings.id else identity.with_made_ids(rows)
+    rows = with_label_events(rows, labels, period.end) if labels else without_labels(rows)
+    if settings.id:
+        content = (*identity.CONTENT, "label_times", "label_values")
+        fix = "Keep one version of each, or leave transactions.id out to keep every row."
+        rows = identity.drop_agreeing_copies(rows, content, settings.id, fix)
+    else:
+        rows = identity.with_made_ids(rows)
     return conform(identity.with_row_numbers(rows), schemas.TRANSACTIONS)
 
 
 def _model_inputs(columns: Columns, settings: TransactionSettings) -> dict[str, Column]:
-    def key(name: str, kind: str) -> Column:
-        text = columns[name].text()
-        return F.when(text.isNotNull(), F.xxhash64(F.lit(kind), text))
-
-    # Every feature is kept both ways; the encoder learns from training rows which of them has values.
-    features = [columns[name] for name in settings.feature_columns]
     return {
         "id": columns[settings.id].text() if settings.id else F.lit(None).cast("string"),
         "time": columns[settings.time].micros(settings.timezone, settings.time_unit),
-        "source": key(settings.source, "party" if settings.shared_ids else "source"),
-        "target": key(settings.target, "party" if settings.shared_ids else "target"),
-        "links": F.array(*(key(name, "link") for name in settings.links)).cast("array<long>"),
+        "source": columns[settings.source].key("party" if settings.shared_ids else "source"),
+        "target": columns[settings.target].key("party" if settings.shared_ids else "target"),
+        "links": F.array(*(columns[name].key("link") for name in settings.links)).cast("array<long>"),
         "amount": columns[settings.amount].number() if settings.amount else F.lit(None).cast("double"),
-        "numbers": F.array(*(as_float(values.number()) for values in features)).cast("array<float>"),
-        "categories": F.array(*(F.xxhash64(values.text()) for values in features)).cast("array<long>"),
+        "type": columns[settings.type].text() if settings.type else F.lit(None).cast("string"),
+        **as_features([columns[name] for name in settings.feature_columns]),
     }
 
 
@@ -100,7 +104,7 @@ def _own_values(
     columns: Columns, settings: TransactionSettings, table: UserTable, parsed: dict[str, Column]
 ) -> tuple[Column, list[Column]]:
     """What the export shows: the user's own column or, where files disagree on its type, a common one."""
-    common = {"id": parsed["id"], "time": F.timestamp_micros(parsed["time"]), "amount": parsed["amount"]}
+    common = {"time": F.timestamp_micros(parsed["time"]), "amount": parsed["amount"]}
     own, faults = {"id": parsed["id"]}, []
     for role in ("id", "time", "source", "target", "amount"):
         if (name := getattr(settings, role)) is None:
@@ -112,18 +116,9 @@ def _own_values(
             if is_party and settings.shared_ids
             else table.types(name)
         )
-        if len(types) == 1:
-            own[role] = values.column
-        elif is_party or role == "id":
-            own[role] = _common_id(values, types)
-            lost = own[role].isNull() & values.text().isNotNull()
-            faults.append(fault(lost, values, "is not a whole number, unlike the ids in other files"))
+        if is_party or role == "id":
+            own[role], unshowable = own_id(values, types)
+            faults.append(unshowable)
         else:
-            own[role] = common[role]
+            own[role] = values.column if len(types) == 1 else common[role]
     return F.struct(*(column.alias(role) for role, column in own.items())), faults
-
-
-def _common_id(values: Values, types: set[pa.DataType]) -> Column:
-    if not all(is_number(stored) or stored == pa.null() for stored in types):
-        return values.text()
-    return values.text().try_cast("decimal(38, 0)" if any(map(pa.types.is_decimal, types)) else "long")

@@ -7,6 +7,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.durations import UNITS
+from ringwatch_jobs.frames import as_float
 
 MICROS = {"ms": 1000, "us": 1, **UNITS}
 EXACT_INTEGERS = {pa.float32(): 2**24, pa.float64(): 2**53}
@@ -39,6 +40,9 @@ class Values:
         text = self.column.cast("string")
         return F.when(F.trim(text) != "", text) if self.stored == pa.string() else text
 
+    def key(self, kind: str) -> Column:
+        return key_of(self.text(), kind)
+
     def number(self) -> Column:
         """Null where the value is not a finite number."""
         number = self.column.try_cast("double")
@@ -70,6 +74,19 @@ class Values:
                 .when(text.rlike(DATE), F.unix_micros(text.try_cast("timestamp")))
             )
         return F.when(micros.between(*YEARS_1700_TO_2262), micros)
+
+
+def key_of(text: Column, kind: str) -> Column:
+    """A 64-bit stand-in for an id. Ids of different kinds stay apart even where they are spelled alike."""
+    return F.when(text.isNotNull(), F.xxhash64(F.lit(kind), text))
+
+
+def as_features(features: list[Values]) -> dict[str, Column]:
+    """Every feature is kept both ways; the encoder learns from training rows which of them has values."""
+    return {
+        "numbers": F.array(*(as_float(values.number()) for values in features)).cast("array<float>"),
+        "categories": F.array(*(F.xxhash64(values.text()) for values in features)).cast("array<long>"),
+    }
 
 
 def _local(clock: Column, zone: str) -> Column:

@@ -25,6 +25,7 @@ class H2FConv(nn.Module):
 
     Heads are concatenated, or summed without `concat`; a linear layer mixes the relations. With
     `shared_transform` one W serves every relation, which leaves a_r and the mix to tell them apart.
+    Unless `signed`, every sign is +1.
 
     Shapes: x [nodes, in_channels]; edges one `edge_index` per relation, or an `Adjacency`;
     result [receivers, out_channels], which is heads * head_width with `concat` and head_width without.
@@ -39,10 +40,11 @@ class H2FConv(nn.Module):
         concat: bool = True,
         soft_sign: bool = False,
         shared_transform: bool = False,
+        signed: bool = True,
     ) -> None:
         super().__init__()
         self.shape = (1 if shared_transform else relations, heads, head_width)
-        self.concat, self.soft_sign = concat, soft_sign
+        self.concat, self.soft_sign, self.signed = concat, soft_sign and signed, signed
         self.out_channels = heads * head_width if concat else head_width
         self.project = nn.Linear(in_channels, heads * head_width)
         self.identify = nn.Linear(3 * heads * head_width, 1)
@@ -56,6 +58,8 @@ class H2FConv(nn.Module):
         p, s = self._scalars(x, side=0)
         q, t = self._scalars(receivers, side=1)
         connections = Connections(p, q + self.identify.bias)
+        if not self.signed:
+            connections = Connections(torch.ones_like(p), torch.zeros_like(q))
         messages = self.transform(x).unflatten(1, self.shape)
         out = signed_attention(adjacency, messages, s, t, *connections, self.soft_sign)
         return self.mix((out if self.concat else out.sum(2)).flatten(1)), connections

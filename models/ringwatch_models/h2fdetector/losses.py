@@ -17,16 +17,23 @@ def detector_loss(
     sample: Tensor | None = None,
 ) -> Tensor:
     """Cross-entropy on `sample`, by default a class-balanced one, plus every layer's two other losses."""
-    scored = labels[: len(detection.logits)]
+    loss = classification_loss(detection, labels, sample)
+    scored = labels[: len(detection.member_logits)]
+    for layer in detection.layers:
+        if connection_weight:
+            loss = loss + connection_weight * connection_loss(layer, labels)
+        if prototype_weight:
+            loss = loss + prototype_weight * prototype_loss(layer.embeddings[: len(scored)], scored)
+    return loss
+
+
+def classification_loss(detection: Detection, labels: Tensor, sample: Tensor | None = None) -> Tensor:
+    """Each member of an ensemble learns on its own."""
+    scored = labels[: len(detection.member_logits)]
     if sample is None:
         sample = balanced_sample(scored == 1, scored == 0)
-    loss = binary_cross_entropy_with_logits(
-        detection.logits.index_select(0, sample), scored[sample].to(detection.logits.dtype)
-    )
-    for layer in detection.layers:
-        loss = loss + connection_weight * connection_loss(layer, labels)
-        loss = loss + prototype_weight * prototype_loss(layer.embeddings[: len(scored)], scored)
-    return loss
+    logits = detection.member_logits.index_select(0, sample)
+    return binary_cross_entropy_with_logits(logits, scored[sample, None].to(logits.dtype).expand_as(logits))
 
 
 def balanced_sample(first: Tensor, second: Tensor) -> Tensor:
@@ -47,6 +54,7 @@ def connection_loss(layer: LayerTrace, labels: Tensor) -> Tensor:
     sent, received = labels[senders], labels[receivers]
     labelled, same = (sent >= 0) & (received >= 0), sent == received
     edges = balanced_sample(labelled & same, labelled & ~same)
+    assert layer.connections
     p, q = layer.connections
     score = (p.index_select(0, senders[edges]) + q.index_select(0, receivers[edges])).tanh()
     return (1 - torch.where(same[edges], score, -score)).relu().sum() / max(len(edges), 1)

@@ -5,35 +5,39 @@ import torch
 from torch import Tensor, nn
 
 from ringwatch_models.h2fdetector.adjacency import Adjacency
+from ringwatch_models.h2fdetector.categories import Categories
 from ringwatch_models.h2fdetector.conv import Connections, H2FConv
-from ringwatch_models.h2fdetector.own_features import OwnFeatures
+from ringwatch_models.h2fdetector.heads import EnsembleHead, WideHead, dropout_mask
 from ringwatch_models.settings import Architecture
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
-OWN_WIDTH = 128
-CATEGORY_WIDTH = 8
+COLUMN_DROPOUT = 0.3
 
 
 class LayerTrace(NamedTuple):
     adjacency: Adjacency
-    connections: Connections
+    connections: Connections | None
     embeddings: Tensor
 
 
 class Detection(NamedTuple):
-    """Fraud logits, and what each layer's auxiliary losses need."""
+    """Each ensemble member's fraud logits [nodes, members], and what the auxiliary losses need."""
 
-    logits: Tensor
+    member_logits: Tensor
     layers: list[LayerTrace]
+
+    @property
+    def logits(self) -> Tensor:
+        return self.member_logits.mean(1)
 
 
 class H2FDetector(nn.Module):
     """Stacked `H2FConv` layers that give each node a fraud logit.
 
-    The default architecture is the published one. `own_path` adds residuals, layer norm and a binned path
-    for the node's own features. `vocabularies` holds the number of codes in each categorical column.
+    The default architecture is the published one. `vocabularies` holds the number of codes in each
+    categorical column. The last `private` of the `in_channels` reach only the head, if there is one.
 
     Call it with a `HeteroData` of one node type, or with x [nodes, in_channels] and an `edge_index_dict`.
     Edge types are taken in sorted order; categorical codes [nodes, columns] go in `categories`.
@@ -45,33 +49,43 @@ class H2FDetector(nn.Module):
         relations: int,
         architecture: Architecture | None = None,
         vocabularies: Sequence[int] = (),
+        private: int = 0,
     ) -> None:
         super().__init__()
         self.architecture = arch = architecture or Architecture()
-        self.relations = relations
+        self.relations, self.shared = relations, in_channels - private
         self.dropout = nn.Dropout(arch.dropout)
-        self.categories = nn.ModuleList(nn.Embedding(size, CATEGORY_WIDTH) for size in vocabularies)
-        for parameter in self.categories.parameters():
-            nn.init.normal_(parameter, std=0.1)
-        embedded = CATEGORY_WIDTH * len(vocabularies)
-        width, hidden = in_channels + embedded, arch.heads * arch.head_width
+        self.categories = Categories(vocabularies)
+        width, hidden = self.shared + self.categories.width, arch.heads * arch.head_width
         if arch.own_path:
             self.enter = nn.Linear(width, hidden)
             self.norms = nn.ModuleList(nn.LayerNorm(hidden) for _ in range(arch.layers))
-            self.own = OwnFeatures(in_channels, OWN_WIDTH, arch.dropout)
             width = hidden
         self.convs = nn.ModuleList()
         for layer in range(arch.layers):
             concat = arch.own_path or layer < arch.layers - 1
             conv = H2FConv(
-                width, arch.head_width, relations, arch.heads, concat, arch.soft_sign, arch.shared_transform
+                width,
+                arch.head_width,
+                relations,
+                arch.heads,
+                concat,
+                arch.soft_sign,
+                arch.shared_transform,
+                arch.signed,
             )
             self.convs.append(conv)
             width = conv.out_channels
-        self.classify: nn.Module = nn.Linear(width, 1)
-        if arch.own_path:
-            joined = nn.Linear(width + OWN_WIDTH + embedded, OWN_WIDTH)
-            self.classify = nn.Sequential(joined, nn.ReLU(), self.dropout, nn.Linear(OWN_WIDTH, 1))
+        self.classify: nn.Module
+        if not arch.own_path:
+            self.classify = nn.Linear(width, 1)
+        elif arch.members:
+            widths = [width] * arch.layers
+            self.classify = EnsembleHead(
+                in_channels, widths, self.categories.width, arch.members, arch.dropout
+            )
+        else:
+            self.classify = WideHead(in_channels, width + self.categories.width)
 
     def forward(
         self,
@@ -89,24 +103,25 @@ class H2FDetector(nn.Module):
 
     def detect(self, x: Tensor, hops: Sequence[Adjacency], categories: Tensor | None = None) -> Detection:
         """Run on one prepared adjacency per layer. The logits are for the last one's receivers."""
-        codes = [] if categories is None else categories.unbind(1)
-        embedded = [table(column) for table, column in zip(self.categories, codes, strict=True)]
-        own_path = self.architecture.own_path
-        h = self._enter(x, embedded) if own_path else torch.cat([x, *embedded], 1)
+        arch, embedded, shared = self.architecture, self.categories(categories, like=x), x[:, : self.shared]
+        h = self._enter(shared, embedded) if arch.own_path else torch.cat([shared, embedded], 1)
         layers = []
         for depth, (conv, adjacency) in enumerate(zip(self.convs, hops, strict=True)):
             out, connections = conv(h, adjacency)
-            if own_path:
-                out = self.norms[depth](h[: len(out)] + self.dropout(out.relu()))
+            if arch.own_path:
+                out = self.dropout(out.relu())
+                out = self.norms[depth](h[: len(out)] + out if arch.residual else out)
             layers.append(LayerTrace(adjacency, connections, out))
-            h = out if own_path or depth == len(hops) - 1 else self.dropout(out.relu())
-        if own_path:
-            h = torch.cat([h, self.own(x[: len(h)]), *(column[: len(h)] for column in embedded)], 1)
-        return Detection(self.classify(h).squeeze(1), layers)
+            h = out if arch.own_path or depth == len(hops) - 1 else self.dropout(out.relu())
+        if not arch.own_path:
+            return Detection(self.classify(h), layers)
+        heard = [layer.embeddings[: len(h)] for layer in layers]
+        return Detection(self.classify(x[: len(h)], heard, embedded[: len(h)]), layers)
 
-    def _enter(self, x: Tensor, embedded: list[Tensor]) -> Tensor:
-        """`enter` on x and the embeddings. Joining them first would compute a useless gradient for x."""
-        h = nn.functional.linear(x, self.enter.weight[:, : x.shape[1]], self.enter.bias)
-        if embedded:
-            h = h.addmm(torch.cat(embedded, 1), self.enter.weight[:, x.shape[1] :].T)
-        return h.relu_()
+    def _enter(self, x: Tensor, embedded: Tensor) -> Tensor:
+        """`enter` on the centred ranks and the embeddings. It is all done to the weights, as x is large."""
+        on_x, on_embedded = self.enter.weight.split([self.shared, embedded.shape[1]], 1)
+        on_x = on_x * dropout_mask(on_x[:1], COLUMN_DROPOUT, self.training)
+        return (
+            torch.addmm(self.enter.bias - on_x.sum(1) / 2, x, on_x.T).addmm_(embedded, on_embedded.T).relu_()
+        )

@@ -1,0 +1,29 @@
+"""The three kinds of input. Each module has the functions of `Input`, and the Spark stages do the rest."""
+
+from typing import NamedTuple, Protocol
+
+from pyspark.sql import DataFrame
+
+from ringwatch.stages.job import Job
+from ringwatch_jobs.settings import Span
+
+
+class Ingested(NamedTuple):
+    """What will be scored, with its `time`, `split` and `label`, and how many rows Spark has to move."""
+
+    scored: DataFrame
+    rows: int
+    features: list[str]
+    relations: list[str]
+    remarks: tuple[str, ...] = ()
+
+
+class Input(Protocol):
+    def ingest(self, job: Job, span: Span | None) -> Ingested:
+        """Read the user's files into the stage's tables."""
+
+    def nodes(self, job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
+        """With `split`, features and neighbours. Given edits, only training needs them."""
+
+    def party_edges(self, job: Job) -> DataFrame:
+        """The graph that TGEditor edits and the statistics describe."""

@@ -1,0 +1,54 @@
+"""A node is an account, as of a date."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ringwatch.clock import describe
+from ringwatch.stages import tables
+from ringwatch.stages.inputs import Ingested, snapshots
+from ringwatch.stages.job import Job
+from ringwatch_jobs.durations import FOREVER
+from ringwatch_jobs.edits import apply_edits, unedited
+from ringwatch_jobs.ingest.transactions import read_transactions
+from ringwatch_jobs.nodes import accounts
+from ringwatch_jobs.nodes.account_features import feature_names
+from ringwatch_jobs.nodes.neighbours import kinds_of_edge
+from ringwatch_jobs.settings import Period, Span
+from ringwatch_jobs.walks import adjacency
+
+
+def ingest(job: Job, span: Span | None) -> Ingested:
+    """Every transaction is read, because a party is scored however long it has been idle."""
+    run, settings = job.run, job.config.payments
+    # Labels name parties by id alone, so sources and targets share one space of keys.
+    one_space = settings.model_copy(update={"shared_ids": True})
+    rows = read_transactions(tables.session(job.config), one_space, None, Period(-FOREVER, run.end))
+    rows = tables.write(job, "transactions", rows)
+    parties, records = accounts.find_parties(rows, settings).checkpoint(), snapshots.label_records(job)
+    remarks = snapshots.count_unmatched(job, records, parties, "without a transaction")
+    count, last = rows.agg(F.count("*"), F.max("time")).collect()[0]
+    if run.days:
+        parties = accounts.with_labelled_ids(parties, records)
+        if count and last < run.splits["score"].start:
+            remarks += (f"the last transaction is from {describe(last, run.zone)}",)
+    nodes = snapshots.write_nodes(job, accounts.as_nodes(parties), records, span)
+    relations = accounts.relation_names(kinds_of_edge(rows, "type", settings.type), settings)
+    return Ingested(nodes, count, feature_names(settings), relations, remarks)
+
+
+def nodes(job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
+    rows, listed = tables.read(job, "ingest", "transactions"), tables.read(job, "ingest", "nodes")
+    rows = unedited(rows) if edits is None else apply_edits(rows, edits)
+    return accounts.build_nodes(listed, rows, _ends(job), relations, job.config.graph_settings)
+
+
+def party_edges(job: Job) -> DataFrame:
+    rows, listed = tables.read(job, "ingest", "transactions"), tables.read(job, "ingest", "nodes")
+    end = job.run.splits["train"].end
+    window = Period(min(_ends(job)) - job.config.lookback, end)
+    return adjacency.party_edges(accounts.labelled_by_parties(rows, listed), window)
+
+
+def _ends(job: Job) -> list[int]:
+    span = Span(*job.inputs["ingest"].summary["span"])
+    return [snapshot.end for snapshot in snapshots.snapshots(job.run, span)]

@@ -1,0 +1,135 @@
+"""`graph:` input. Frauds know each other, and nothing else sets them apart."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from projects import Project
+from ringwatch.clock import today
+
+NODES = 900
+CONFIG = {
+    "workspace": "work",
+    "graph": {
+        "nodes": {
+            "path": "data/nodes",
+            "id": "node",
+            "features": ["noise", "constant", "empty", "huge", "serial"],
+        },
+        "edges": {"path": "data/edges", "source": "src", "target": "dst", "relation": "kind"},
+    },
+    "labels": {"column": "fraud"},
+    "split": {"column": "part"},
+    "detector": {"epochs": 25},
+}
+
+
+def create(folder):
+    random, number = np.random.default_rng(0), np.arange(NODES)
+    names, fraud = np.char.add("n", number.astype(str)), number % 5 == 0
+    nodes = pd.DataFrame(
+        {
+            "node": names,
+            "fraud": fraud,
+            "part": random.choice(["train", "train", "validation", "test"], NODES),
+            "noise": random.normal(size=NODES),
+            "constant": 1,
+            "empty": None,
+            "huge": random.choice([-1e300, 0, 1e300], NODES),
+            "serial": [f"s{value}" for value in random.permutation(NODES)],
+        }
+    )
+    # The last ten nodes are isolated.
+    src, dst = random.integers(NODES - 10, size=(2, 4000))
+    alike = pd.DataFrame({"src": names[src], "dst": names[dst // 5 * 5 + src % 5], "kind": "knows"})
+    others = pd.DataFrame({"src": names[src[:500]], "dst": names[dst[500:1000]], "kind": "met"})
+    return Project.of(folder, CONFIG, nodes=nodes, edges=pd.concat([alike, others]))
+
+
+@pytest.fixture(scope="module")
+def graph(shared_spark, tmp_path_factory):
+    project = create(tmp_path_factory.mktemp("graph"))
+    assert project.run("train", "--as-of", "2026-01-01") == project.run("score", "--date", "2026-01-01") == 0
+    return project
+
+
+def scores_of(project):
+    return project.scores("2026-01-01").score
+
+
+def test_every_node_is_scored_and_the_report_says_what_was_not_done(graph):
+    nodes, scores, metrics = graph.read("nodes").set_index("node"), scores_of(graph), graph.metrics()
+    test = nodes[nodes.part == "test"]
+    assert list(scores.index) == sorted(nodes.index)
+    assert scores.between(0, 1, inclusive="neither").all()
+    assert roc_auc_score(test.fraud, scores[test.index]) == pytest.approx(metrics["test"]["roc_auc"])
+    assert metrics["comparison"]["test"]["detector"]["roc_auc"] > 0.9
+    assert "not a test in time" in metrics["notes"][0]
+    assert "TGEditor was skipped" in metrics["notes"][1]
+
+
+def test_without_edges_nothing_is_learned_and_the_champion_stays(graph, tmp_path):
+    project = graph.copy(tmp_path / "project").configure(detector={"without": ["edges"]})
+    assert project.run("run") == 0
+    decision = project.decisions()[-1]
+    assert decision["comparison"]["challenger_ap"] < 0.4
+    assert not decision["promoted"]
+    np.testing.assert_allclose(project.scores(today()).score, scores_of(graph), atol=1e-6)
+
+
+def test_only_training_labels_are_inputs_and_never_to_their_own_node(graph, tmp_path):
+    project = graph.copy(tmp_path / "project").configure(limits={"shard_rows": 500})
+    nodes = project.read("nodes")
+    own = nodes.index[nodes.part == "train"][0]
+    flipped = (nodes.part != "train") | (nodes.index == own)
+    project.write("nodes", nodes.assign(fraud=nodes.fraud ^ flipped)[::-1], files=2)
+    assert project.run("score", "--date", "2026-01-01") == 0
+    edges, moved = project.read("edges"), (scores_of(project) - scores_of(graph)).abs() > 1e-7
+    near = {nodes.node[own]}
+    for _ in range(2):
+        near |= {*edges.src[edges.dst.isin(near)], *edges.dst[edges.src.isin(near)]}
+    assert moved.any()
+    assert set(moved.index[moved]) <= near - {nodes.node[own]}
+
+
+def test_a_relation_with_no_edges_tonight(graph, tmp_path):
+    project = graph.copy(tmp_path / "project")
+    project.write("edges", project.read("edges").query("kind == 'knows'"))
+    assert project.run("score") == 0
+    assert (
+        roc_auc_score(
+            project.read("nodes").set_index("node").sort_index().fraud, project.scores(today()).score
+        )
+        > 0.9
+    )
+
+
+def test_a_graph_with_no_edges_and_a_dealt_split(spark, tmp_path):
+    project = create(tmp_path).configure(
+        split={"column": None, "test": "0d"}, detector={"preset": "gat", "epochs": 2}
+    )
+    project.write("edges", project.read("edges").head(0))
+    assert project.run("run") == 0
+    rows = project.metrics()["rows"]
+    assert {part: counts["fraud"] for part, counts in rows.items()} == {"train": 144, "validation": 36}
+    assert project.scores(today()).score.notna().all()
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "words"),
+    [
+        ("edges", lambda rows: rows.replace("n7", "ghost"), ["1 node that graph.nodes lacks", "'ghost'"]),
+        ("edges", lambda rows: rows.replace({"n7": None}), ["names no node"]),
+        ("edges", lambda rows: rows.assign(kind=rows.src), ["'kind' has more than 32 values"]),
+        ("nodes", lambda rows: rows.replace("n7", "n8"), ["'n8'", "disagree"]),
+        ("nodes", lambda rows: rows.replace("test", "holdout"), ["'part'", "'holdout'"]),
+        ("nodes", lambda rows: rows.replace("validation", "train"), ["validation part", "no fraud label"]),
+    ],
+)
+def test_faults(spark, tmp_path, capsys, table, change, words):
+    project = create(tmp_path)
+    project.write(table, change(project.read(table)))
+    assert project.run("train") == 2
+    message = capsys.readouterr().err
+    assert all(word in message for word in words), message

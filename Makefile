@@ -33,6 +33,7 @@ bench: java install
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/real_tables.py
 	$(BIN)/python benchmarks/handbook.py --data $(DATA)
 
 bench-quality: java install

@@ -15,7 +15,8 @@ ENVIRONMENT = os.environ | {
 }
 
 
-def measure(name: str, *command: str | Path, quiet: bool = False, **environment: str) -> None:
+def measure(name: str, *command: str | Path, quiet: bool = False, **environment: str) -> float:
+    """Prints both, and returns the seconds."""
     output = subprocess.DEVNULL if quiet else None
     started, peak = time.perf_counter(), 0
     process = psutil.Popen(command, env=ENVIRONMENT | environment, stdout=output, stderr=output)
@@ -25,4 +26,6 @@ def measure(name: str, *command: str | Path, quiet: bool = False, **environment:
         time.sleep(0.2)
     if process.returncode:
         sys.exit(f"{name} failed with status {process.returncode}")
-    print(f"== {name}: {time.perf_counter() - started:.0f} s, {peak / 1e9:.1f} GB", flush=True)
+    seconds = time.perf_counter() - started
+    print(f"== {name}: {seconds:.0f} s, {peak / 1e9:.1f} GB", flush=True)
+    return seconds

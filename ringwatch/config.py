@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from ringwatch.errors import InputError
 from ringwatch_jobs.durations import DAY, FOREVER, Duration, DurationOrAll, format_duration
 from ringwatch_jobs.settings import (
+    AttributeTable,
     GraphSettings,
     LabelSettings,
     Limits,
@@ -41,7 +42,9 @@ class Config(Settings):
     task: Literal["transaction", "account"] = "transaction"
     transactions: TransactionSettings | None = None
     graph: ReadyMadeGraph | None = None
+    attributes: list[AttributeTable] = Field(default_factory=list)
     labels: LabelSettings
+    max_bad_rows: NonNegativeInt = 0
     history: DurationOrAll | None = None
     neighbours: int | None = Field(default=None, ge=1, le=4096)
     split: SplitSettings = SplitSettings()
@@ -59,6 +62,7 @@ class Config(Settings):
         if (self.transactions is None) == (self.graph is None):
             raise ValueError("set transactions or graph, and not both")
         self._check_labels()
+        self._check_what_needs_transactions()
         if self.dated and self.lookback <= self.delay:
             raise ValueError("history must be longer than labels.delay, or no neighbour has a label yet")
         if self.dated and self.split.column:
@@ -86,6 +90,22 @@ class Config(Settings):
             raise ValueError(
                 "task: account needs a table of labels on parties; set labels.path and labels.id"
             )
+
+    def _check_what_needs_transactions(self) -> None:
+        if self.kind != "transaction" and self.labels.eligible:
+            raise ValueError("labels.eligible is for task: transaction")
+        if self.kind == "account" and self.payments.keep:
+            raise ValueError("transactions.keep is for task: transaction, which exports transactions")
+        if self.graph and self.attributes:
+            raise ValueError(
+                "attributes are joined to transactions; list a node's facts in graph.nodes.features"
+            )
+        for table in self.row_attributes:
+            if table.key not in (self.payments.source, self.payments.target, *self.payments.links):
+                raise ValueError(
+                    f"attributes.key {table.key!r} must be the transactions' source, target or one of their "
+                    "links; if its own table calls it otherwise, name that column in attributes.id"
+                )
 
     @property
     def kind(self) -> Literal["transaction", "account", "graph"]:
@@ -130,8 +150,26 @@ class Config(Settings):
         return "TGEditor was skipped: augment.use is never." if self.augment.use == "never" else None
 
     @property
+    def account_attributes(self) -> list[AttributeTable]:
+        """Those that describe the node itself, as of its snapshot."""
+        of_parties = (table for table in self.attributes if table.key not in self.payments.links)
+        return list(of_parties) if self.kind == "account" else []
+
+    @property
+    def row_attributes(self) -> list[AttributeTable]:
+        """Those that are joined to each transaction."""
+        return [table for table in self.attributes if table not in self.account_attributes]
+
+    @property
     def feature_columns(self) -> list[str]:
-        return (self.graph.nodes if self.graph else self.payments).feature_columns
+        """The columns that are the user's features, in the order in which a node has them."""
+        if self.graph:
+            return self.graph.nodes.feature_columns
+        before, after = (
+            [name for table in tables for name in table.features]
+            for tables in (self.account_attributes, self.row_attributes)
+        )
+        return [*before, *self.payments.feature_columns, *after]
 
     @property
     def label_columns(self) -> dict[str, str]:
@@ -143,11 +181,14 @@ class Config(Settings):
             paths = {"graph.nodes.path": self.graph.nodes.path, "graph.edges.path": self.graph.edges.path}
         else:
             paths = {"transactions.path": self.payments.path}
+        paths |= {f"attributes.{at}.path": table.path for at, table in enumerate(self.attributes)}
         return paths | ({"labels.path": self.labels.path} if self.labels.path else {})
 
     @property
     def graph_settings(self) -> GraphSettings:
-        return GraphSettings(self.payments, self.delay, self.lookback, self.most_neighbours, LAYERS)
+        joined = [name for table in self.row_attributes for name in table.feature_names]
+        features = [*self.payments.feature_columns, *joined]
+        return GraphSettings(self.payments, features, self.delay, self.lookback, self.most_neighbours, LAYERS)
 
     def model_inputs(self) -> dict[str, Any]:
         """The keys that give a model's inputs their meaning. A model scores only under the same values."""
@@ -157,11 +198,16 @@ class Config(Settings):
         if not self.dated:  # Whose labels are inputs.
             inputs["split"] = self.split.column or {"seed": self.seed, "test": self.split.test > 0}
         if self.graph:
-            nodes, edges = self.graph.nodes, self.graph.edges
-            inputs |= {"graph.nodes.features": nodes.features, "graph.edges.relation": edges.relation}
-            return inputs | {"graph.edges.undirected": edges.undirected}
-        columns = self.payments.model_dump(mode="json", exclude={"path", "id", "time", "time_unit"})
+            for section, table in {"graph.nodes": self.graph.nodes, "graph.edges": self.graph.edges}.items():
+                described = table.model_dump(include={"features", "relation", "undirected", "derive"})
+                inputs |= {f"{section}.{key}": value for key, value in described.items()}
+            return inputs
+        columns = self.payments.model_dump(exclude={"path", "id", "time", "time_unit", "where", "keep"})
         inputs |= {f"transactions.{key}": value for key, value in columns.items()}
+        inputs["attributes"] = [
+            table.model_dump(include={"key", "features", "derive"}) for table in self.attributes
+        ]
+        inputs["labels.eligible"] = self.labels.eligible
         return inputs | {
             "labels.delay": format_duration(self.delay),
             "history": format_duration(self.lookback),

@@ -29,14 +29,9 @@ def run_stage(run: Run, name: str) -> None:
 
 
 def current_span(config: Config) -> Span:
-    """Starts Spark only if the files have changed since it was last measured."""
-    files = source.fingerprint(config)
-    if span := source.stored_span(config, files):
-        return span
-    with Workspace(config.workspace).lock("span"), stage_progress("scan") as progress:
-        span = import_module("ringwatch.stages.spark").span(config, files)
-        progress.finish(f"{span.rows:,} rows")
-    return span
+    """Starts Spark only if files have arrived or changed since they were last scanned."""
+    with Workspace(config.workspace).lock("scan"), stage_progress("scan"):
+        return source.span_of(config, source.file_times(config))
 
 
 def _stages(run: Run) -> dict[str, Stage]:

@@ -33,7 +33,8 @@ def model_card(workspace: Workspace, version: str) -> dict[str, Any]:
     if card["format_version"] > FORMAT_VERSION:
         raise InputError(f"Model {version} was written by a newer ringwatch; upgrade to read it.")
     if card["format_version"] == 1:
-        card |= {"stack": {"detector": 1.0}, "inputs": {"task": "transaction", **card["inputs"]}}
+        implied = {"task": "transaction", "transactions.derive": {}, "attributes": []}
+        card |= {"stack": {"detector": 1.0}, "inputs": implied | card["inputs"]}
     return card
 
 

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from ringwatch.clock import day_period, from_micros
 from ringwatch.config import Config
 from ringwatch.errors import InputError
+from ringwatch_jobs.durations import FOREVER
 from ringwatch_jobs.settings import Period
 from ringwatch_models.settings import LAYERS
 
@@ -24,6 +25,9 @@ class Run:
 
     @property
     def reach(self) -> Period:
+        """The transactions to read. An account is scored however long it has been idle."""
+        if self.config.kind != "transaction":
+            return Period(-FOREVER, self.end)
         first = Period.covering(self.splits.values()).start
         return Period(first - (LAYERS + 1) * self.config.lookback, self.end)
 

@@ -1,20 +1,21 @@
 """What ringwatch remembers about the user's files between commands."""
 
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from ringwatch.config import Config
+from ringwatch.errors import InputError
 from ringwatch.workspace import Workspace, digest, read_json, write_json
 from ringwatch_jobs.ingest.files import list_files
-from ringwatch_jobs.settings import Span
+from ringwatch_jobs.settings import FileTimes, Period, Span
 
 BYTES_PER_EDGE = 6
 
 
 def fingerprint(config: Config) -> str:
     """Changes when an input file is added, removed or rewritten."""
-    return digest(
-        [(file, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in _files(config)]
-    )
+    return digest([(file, _stamp(file)) for file in _files(config)])
 
 
 def graph_rows(config: Config) -> int:
@@ -22,20 +23,60 @@ def graph_rows(config: Config) -> int:
     return sum(file.stat().st_size for file in _files(config)) // BYTES_PER_EDGE
 
 
-def stored_span(config: Config, files: str | None = None) -> Span | None:
-    """The span last measured under these settings; with `files`, only if that is still the fingerprint."""
-    path = Workspace(config.workspace).span
+def file_times(config: Config) -> dict[Path, FileTimes]:
+    """The times in each file of transactions. Spark scans those that are new or have changed."""
+    stamps = {file: _stamp(file) for file in list_files(config.payments.path, "transactions.path")}
+    stored = _stored(config)
+    times = {file: FileTimes(*entry[1]) for file, entry in stored.items() if entry[0] == stamps.get(file)}
+    if unseen := [file for file in stamps if file not in times]:
+        times |= import_module("ringwatch.stages.spark").scan(config, unseen)
+    if unseen or len(stored) != len(times):
+        files = {str(file): [stamp, times[file]] for file, stamp in stamps.items()}
+        write_json(Workspace(config.workspace).file_times, {"settings": _settings(config), "files": files})
+    return {file: times[file] for file in stamps}
+
+
+def files_for(times: dict[Path, FileTimes], period: Period) -> list[Path]:
+    """Where no file has rows of the period, the last one still gives the columns their types."""
+    return [file for file, held in times.items() if held.needed_for(period)] or list(times)[-1:]
+
+
+def span_of(config: Config, times: dict[Path, FileTimes]) -> Span:
+    settings, rows = config.payments, sum(held.rows for held in times.values())
+    ends = [time for held in times.values() for time in held[1:] if time is not None]
+    if not rows:
+        remedy = "transactions.path or transactions.where" if settings.where else "transactions.path"
+        raise InputError(f"{settings.path} holds no rows; correct {remedy}.")
+    if not ends:
+        raise InputError(
+            f"Column {settings.time!r} of {settings.path} holds no valid time; use a timestamp, "
+            "ISO text such as 2026-03-01T10:00:00, or numbers in transactions.time_unit."
+        )
+    return Span(rows, min(ends), max(ends))
+
+
+def stored_span(config: Config) -> Span | None:
+    """As it was when the files were last scanned."""
+    stored = {file: FileTimes(*entry[1]) for file, entry in _stored(config).items()}
+    return span_of(config, stored) if stored else None
+
+
+def _stored(config: Config) -> dict[Path, Any]:
+    path = Workspace(config.workspace).file_times
     stored = read_json(path) if path.exists() else {}
-    current = stored.get("settings") == digest(config.payments.model_dump()) and files in (
-        None,
-        stored["files"],
+    current = stored.get("settings") == _settings(config)
+    return {Path(file): entry for file, entry in stored["files"].items()} if current else {}
+
+
+def _settings(config: Config) -> str:
+    return digest(
+        config.payments.model_dump(include={"path", "time", "time_unit", "timezone", "where", "derive"})
     )
-    return Span(*stored["span"]) if current else None
 
 
-def store_span(config: Config, files: str, span: Span) -> None:
-    record = {"settings": digest(config.payments.model_dump()), "files": files, "span": span}
-    write_json(Workspace(config.workspace).span, record)
+def _stamp(file: Path) -> list[int]:
+    stat = file.stat()
+    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
 
 
 def _files(config: Config) -> list[Path]:

@@ -74,8 +74,11 @@ class Workspace:
         return self.root / "logs" / f"spark-{date.today()}.log"
 
     @property
-    def span(self) -> Path:
-        return self.root / "runs" / "span.json"
+    def file_times(self) -> Path:
+        return self.root / "runs" / "file-times.json"
+
+    def rejects(self, run: str) -> Path:
+        return self.root / "rejects" / f"{run}.parquet"
 
     @property
     def registry(self) -> Path:

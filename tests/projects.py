@@ -8,13 +8,21 @@ import pyarrow.parquet as pq
 import yaml
 
 from ringwatch.cli import main
-from ringwatch.demo import write_demo
-from ringwatch.simulator import Simulation
+from ringwatch.simulator import Simulation, simulate
 from ringwatch.stages.shard_files import Layout
 from ringwatch.workspace import Workspace, read_json
 
 AS_OF = datetime(2026, 2, 10, tzinfo=UTC)
 DAY = "2026-02-10"
+TIDY = {
+    "workspace": "work",
+    "transactions": {
+        **{"path": "data/payments", "id": "tx_id", "time": "created_at", "source": "account"},
+        **{"target": "counterparty", "shared_ids": True, "amount": "amount", "type": "channel"},
+        **{"links": ["device"], "features": ["category"]},
+    },
+    "labels": {"path": "data/chargebacks", "known_at": "reported_at", "unlisted": "genuine", "delay": "5d"},
+}
 SMALL = {
     "history": "8d",
     "split": {"train": "22d", "validation": "6d", "test": "6d"},
@@ -31,8 +39,8 @@ class Project:
 
     @classmethod
     def create(cls, folder):
-        write_demo(folder, Simulation(days=45, rows_per_day=150))
-        return cls(folder).configure(**SMALL, labels={"delay": "5d"})
+        simulate(folder / "data", Simulation(days=45, rows_per_day=150))
+        return cls.of(folder, TIDY | SMALL)
 
     @classmethod
     def of(cls, folder, config, **tables):

@@ -98,3 +98,6 @@ NAMED_EDITS = pa.schema(
         "probability": pa.float64(),
     }
 )
+
+# `record` is the JSON of the columns that were read.
+REJECTS = pa.schema(dict.fromkeys(("file", "reason", "value", "record"), pa.string()))

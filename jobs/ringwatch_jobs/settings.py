@@ -20,6 +20,9 @@ from pydantic import (
 
 from ringwatch_jobs.durations import DAY, Duration
 
+# `date` is the name of the folder that holds a day's export.
+EXPORTED = ("id", "time", "source", "target", "amount", "score", "alert", "model_version", "date")
+
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:
     if path.parts and path.parts[0].endswith(":"):
@@ -36,6 +39,13 @@ def _refuse_ids_as_features(ids: set[str | None], features: list[str]) -> None:
         raise ValueError(f"{named.pop()!r} is an id, and ids are never features; take it out of features")
 
 
+def _exportable(names: list[str]) -> list[str]:
+    if taken := [name for name in names if name.lower() in EXPORTED]:
+        raise ValueError(f"the export has its own {taken[0]!r}; copy yours to another name with derive")
+    return list(dict.fromkeys(names))
+
+
+Kept = Annotated[list[str], AfterValidator(_exportable)]
 Location = Annotated[Path, AfterValidator(_resolve)]
 Codes = list[Annotated[str, BeforeValidator(_code)]]
 
@@ -44,8 +54,18 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
-class TransactionSettings(Settings):
+class Rows(Settings):
+    """Row-wise Spark SQL, which any input may have."""
+
+    where: str | None = None
+    derive: dict[str, str] = {}
+
+
+class Table(Rows):
     path: Location
+
+
+class TransactionSettings(Table):
     id: str | None = None
     time: str
     time_unit: Literal["ns", "us", "ms", "s", "min", "h", "d"] = "s"
@@ -57,6 +77,7 @@ class TransactionSettings(Settings):
     type: str | None = None
     links: list[str] = []
     features: list[str] = []
+    keep: Kept = []
 
     @field_validator("timezone")
     @classmethod
@@ -83,10 +104,38 @@ class TransactionSettings(Settings):
         return {name: f"transactions.{key}" for name, key in named}
 
 
-class NodeTable(Settings):
-    path: Location
+class AttributeTable(Table):
+    key: str
+    id: str | None = None
+    valid_from: str | None = None
+    static: bool = False
+    features: list[str] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def placed_in_time(self) -> "AttributeTable":
+        _refuse_ids_as_features({self.id or self.key}, self.features)
+        if self.static == (self.valid_from is not None):
+            raise ValueError(
+                "set valid_from, or else static: true if these facts never change. "
+                "Today's snapshot of a table that does change would leak the future"
+            )
+        return self
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{name} of {self.key}" for name in self.features]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        named = {self.id or self.key: "attributes.id" if self.id else "attributes.key"}
+        named |= {self.valid_from: "attributes.valid_from"} if self.valid_from else {}
+        return dict.fromkeys(self.features, "attributes.features") | named
+
+
+class NodeTable(Table):
     id: str
     features: list[str] = []
+    keep: Kept = []
 
     @model_validator(mode="after")
     def no_id_as_feature(self) -> "NodeTable":
@@ -102,8 +151,7 @@ class NodeTable(Settings):
         return dict.fromkeys(self.features, "graph.nodes.features") | {self.id: "graph.nodes.id"}
 
 
-class EdgeTable(Settings):
-    path: Location
+class EdgeTable(Table):
     source: str
     target: str
     relation: str | None = None
@@ -120,11 +168,12 @@ class ReadyMadeGraph(Settings):
     edges: EdgeTable
 
 
-class LabelSettings(Settings):
+class LabelSettings(Rows):
     column: str | None = None
     path: Location | None = None
     id: str | None = None
     unlisted: Literal["unknown", "genuine"] = "unknown"
+    eligible: str | None = None
     known_at: str | None = None
     delay: Duration | None = None
     fraud: Codes = ["1", "true"]
@@ -136,6 +185,8 @@ class LabelSettings(Settings):
     def has_two_classes(self) -> "LabelSettings":
         if self.column is None and self.path is None:
             raise ValueError("set labels.column, labels.path or both")
+        if self.path is None and (self.where or self.derive):
+            raise ValueError("without labels.path, put where and derive on the table that holds the labels")
         if self.column is None and self.unlisted == "unknown":
             raise ValueError(
                 "without labels.column every listed row is fraud and no row is genuine; "
@@ -175,7 +226,10 @@ class SparkSettings(Settings):
 
 @dataclass(frozen=True)
 class GraphSettings:
+    """`features` names the user's features of a transaction, attributes included."""
+
     transactions: TransactionSettings
+    features: list[str]
     delay: int
     history: int
     neighbours: int
@@ -200,3 +254,16 @@ class Span(NamedTuple):
     rows: int
     first: int
     last: int
+
+
+class FileTimes(NamedTuple):
+    """The same for one file, in which no time may be readable."""
+
+    rows: int
+    first: int | None
+    last: int | None
+
+    def needed_for(self, period: Period) -> bool:
+        if self.first is None or self.last is None:
+            return self.rows > 0
+        return self.first < period.end and self.last >= period.start

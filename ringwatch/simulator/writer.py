@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ringwatch.simulator.fraud import CompromisedMerchants, MuleRings, StolenCards
+from ringwatch.simulator.real_tables import first_customers, real_tables
 from ringwatch.simulator.world import GENUINE, NO_DEVICE, TRANSFER, Array, Payments, Random, World
 
 CHANNELS = ["in store", "online", "transfer"]
@@ -26,12 +27,14 @@ class Simulation:
     rows_per_day: int = 1000
     seed: int = 0
     first_day: date = date(2026, 1, 1)
+    real_tables: bool = False
 
 
 def simulate(folder: Path, simulation: Simulation) -> int:
     """Write `payments`, `chargebacks` and `truth` (each fraud's kind and case); returns the row count.
 
-    Chargebacks that would be reported after the last day are written too.
+    Chargebacks that would be reported after the last day are written too. With `real_tables` the same
+    payments come with declines, currencies, test traffic, late files, label events and `customers`.
     """
     planning = np.random.default_rng([simulation.seed, 0])
     world = World(simulation.rows_per_day, planning)
@@ -47,9 +50,15 @@ def simulate(folder: Path, simulation: Simulation) -> int:
         # Ids follow time, with ties in random order, so that they say nothing about the label.
         order = np.argsort(payments.second + random.random(len(payments.second)))
         payments, ids = Payments(*(column[order] for column in payments)), written + np.arange(len(order))
-        for name, table in _tables(world, payments, ids, day, random).items():
-            (folder / name).mkdir(parents=True, exist_ok=True)
-            pq.write_table(table, folder / name / f"{day}.parquet")
+        tidy = _tables(world, payments, ids, day, random)
+        files = {f"{name}/{day}.parquet": table for name, table in tidy.items()}
+        if simulation.real_tables:
+            files = real_tables(world, tidy, payments.kind, day, random)
+            if not offset:
+                files["customers/first.parquet"] = first_customers(world, day, random)
+        for name, table in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            pq.write_table(table, folder / name)
         written += len(ids)
     return written
 

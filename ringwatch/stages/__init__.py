@@ -31,7 +31,7 @@ INGEST = Stage(
     "ingest",
     "spark",
     "spark:ingest",
-    keys=("task", "transactions", "graph", "labels", "history", "split"),
+    keys=("task", "transactions", "graph", "attributes", "labels", "max_bad_rows", "history", "split"),
     state=lambda run: [source.fingerprint(run.config), run.config.model_inputs().get("split")],
 )
 GRAPH = Stage("graph", "spark", "spark:graph", ("ingest",), ("neighbours", "limits", "seed"))

@@ -60,8 +60,9 @@ def evaluate(job: Job) -> Summary:
     # Named by content, so that the same model has the same version wherever and whenever it is trained.
     content = [hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(draft.iterdir())]
     version = f"{from_micros(run.end, run.zone):%Y%m%d-%H%M}-{digest([card, content])[:8]}"
-    fingerprint = job.inputs["ingest"].summary["fingerprint"]
-    write_json(draft / "model.json", {"version": version, **card, "input_fingerprint": fingerprint})
+    ingested = job.inputs["ingest"].summary
+    read = {"input_fingerprint": ingested["fingerprint"], "input_remarks": ingested["remarks"]}
+    write_json(draft / "model.json", {"version": version, **card, **read})
     _write_evidence(job, draft, predicted, scores, threshold)
     folder = job.workspace.model(version)
     if not folder.exists():

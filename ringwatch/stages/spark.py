@@ -1,5 +1,8 @@
 """The stages that run on Spark: read workspace tables, call the jobs, write workspace tables."""
 
+from pathlib import Path
+
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -9,15 +12,17 @@ from ringwatch.stages import tables
 from ringwatch.stages.inputs import Input, accounts, ready_made, transactions
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.split_checks import require_both_classes
+from ringwatch.workspace import publish
 from ringwatch_jobs import edits as editing
 from ringwatch_jobs.components import load_graphframes
 from ringwatch_jobs.durations import DAY
 from ringwatch_jobs.graph import shards
-from ringwatch_jobs.ingest.faults import naming_damaged_files
-from ringwatch_jobs.ingest.transactions import measure_span
-from ringwatch_jobs.schemas import EDITED, FRAUD, GENUINE
+from ringwatch_jobs.ingest.faults import explaining_failures
+from ringwatch_jobs.ingest.file_times import scan_times
+from ringwatch_jobs.ingest.intake import Intake
+from ringwatch_jobs.schemas import EDITED, FRAUD, GENUINE, REJECTS
 from ringwatch_jobs.session import size_shuffles
-from ringwatch_jobs.settings import Span
+from ringwatch_jobs.settings import FileTimes
 from ringwatch_jobs.statistics import graph_statistics
 from ringwatch_jobs.walks.sampling import editor_context, sample_walks
 from ringwatch_models.settings import LAYERS
@@ -25,32 +30,33 @@ from ringwatch_models.settings import LAYERS
 INPUTS: dict[str, Input] = {"transaction": transactions, "account": accounts, "graph": ready_made}
 
 
-def span(config: Config, files: str) -> Span:
-    """`files` is their fingerprint."""
-    if (found := source.stored_span(config, files)) is None:
-        with naming_damaged_files():
-            found = measure_span(tables.session(config), config.payments)
-        source.store_span(config, files, found)
-    return found
+def scan(config: Config, files: list[Path]) -> dict[Path, FileTimes]:
+    with explaining_failures():
+        return scan_times(tables.session(config), config.payments, files)
 
 
 def ingest(job: Job) -> Summary:
     config, run, files = job.config, job.run, source.fingerprint(job.config)
-    whole = span(config, files) if config.transactions else None
-    kind = _prepare(job, whole.rows if whole else source.graph_rows(config))
+    intake = Intake(tables.session(config), config.max_bad_rows)
     if not run.days:
-        load_graphframes(tables.session(config))  # Without the jar, stop now and not after the long stages.
-    with naming_damaged_files():
-        scored, rows, features, relations, remarks = kind.ingest(job, whole)
+        load_graphframes(intake.spark)  # Without the jar, stop now and not after the long stages.
+    times = source.file_times(config) if config.transactions else {}
+    whole = source.span_of(config, times) if times else None
+    needed = source.files_for(times, run.reach)
+    kind = _prepare(job, sum(times[file].rows for file in needed) if times else source.graph_rows(config))
+    with explaining_failures():
+        scored, rows, features, relations = kind.ingest(job, intake, needed, whole)
+    rejects = _publish_rejects(job, intake)
     splits, nodes = _count_splits(job, scored)
     summary = {"rows": rows, "nodes": nodes, "splits": splits, "span": whole, "fingerprint": files}
+    summary |= {"rejected": len(intake.rejects), "remarks": intake.remarks, "published": rejects}
     if run.days:
         headline = f"{splits['score']['rows']:,} rows to score"
     else:
         require_both_classes(run, splits, whole if config.dated else None)
         headline = f"{splits['train']['rows']:,} rows to train on, {splits['train']['fraud']:,} of them fraud"
         summary["validation_days"] = _validation_days(job, scored, splits["validation"]["rows"])
-    headline = "; ".join([headline, f"{rows:,} read", *remarks])
+    headline = "; ".join([headline, f"{rows:,} read", *intake.remarks])
     return {"headline": headline, **summary, "features": features, "relations": relations}
 
 
@@ -95,6 +101,19 @@ def _prepare(job: Job, rows: int | None = None) -> Input:
     spark.sparkContext.setCheckpointDir(f"file:{job.scratch}")
     size_shuffles(spark, job.inputs["ingest"].summary["rows"] if rows is None else rows)
     return INPUTS[job.config.kind]
+
+
+def _publish_rejects(job: Job, intake: Intake) -> list[str]:
+    path, count = job.workspace.rejects(job.run.name), len(intake.rejects)
+    if not count:
+        path.unlink(missing_ok=True)
+        return []
+    pq.write_table(
+        intake.rejects.sort_by([(name, "ascending") for name in REJECTS.names]), job.scratch / path.name
+    )
+    publish(job.scratch / path.name, path)
+    intake.remarks.append(f"{count:,} bad row{'s' * (count > 1)} rejected, see {path}")
+    return [str(path.relative_to(job.workspace.root))]
 
 
 def _count_splits(job: Job, scored: DataFrame) -> tuple[dict[str, dict[str, int]], int]:

@@ -2,50 +2,16 @@
 
 import re
 import uuid
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from ingesting import CLEAN, MARCH, NAIVE, START, TIMES, ingest, write
 from ringwatch_jobs.durations import DAY, FOREVER, HOUR
 from ringwatch_jobs.errors import InputError
-from ringwatch_jobs.ingest.faults import naming_damaged_files
-from ringwatch_jobs.ingest.transactions import measure_span, read_transactions
-from ringwatch_jobs.settings import LabelSettings, Period, TransactionSettings
-
-MARCH = datetime(2026, 3, 1, tzinfo=UTC)
-START = int(MARCH.timestamp()) * 1_000_000
-TIMES = [MARCH + timedelta(hours=hours) for hours in (10, 11, 23.5)]
-NAIVE = [time.replace(tzinfo=None) for time in TIMES]
-CLEAN = {
-    "id": [1, 2, 3],
-    "at": TIMES,
-    "card": [17, 17, 18],
-    "shop": ["a", "b", "a"],
-    "amount": [10.5, -3.0, 0.0],
-    "device": ["d", None, None],
-    "mcc": [5411, 5411, None],
-    "fraud": [1, 0, None],
-}
-COLUMNS = {"id": "id", "time": "at", "source": "card", "target": "shop", "amount": "amount"}
-
-
-def write(path, rows=slice(None), options=None, **changes):
-    columns = {name: values for name, values in (CLEAN | changes).items() if values is not None}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(pa.table(columns)[rows], path, **options or {})
-    return path
-
-
-def ingest(spark, path, labels=None, end=FOREVER, **keys):
-    settings = TransactionSettings(path=path, **COLUMNS | {"links": ["device"], "features": ["mcc"]} | keys)
-    labels = LabelSettings(**{"column": "fraud", "delay": "7d"} | (labels or {}))
-    with naming_damaged_files():
-        measure_span(spark, settings)
-        table = read_transactions(spark, settings, labels, Period(-FOREVER, end)).toArrow()
-    return table.sort_by("row")
 
 
 def inputs(table):

@@ -129,7 +129,7 @@ def test_a_score_depends_on_no_later_row_or_label_and_on_no_shard_or_other_day(d
     ("changes", "words"),
     [
         ({"transactions": {"shared_ids": False}}, ["in both 'payer' and 'payee'", "shared_ids"]),
-        ({"labels": {"id": "reported"}}, ["Every id in", "labels.id"]),
+        ({"labels": {"id": "reported"}}, ["Every id in labels.path", "labels.id"]),
         ({"labels": {"known_at": "reported"}}, ["labels.delay is required"]),
         ({"labels": {"path": None, "column": "x"}}, ["labels.path and labels.id"]),
     ],

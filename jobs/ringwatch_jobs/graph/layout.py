@@ -86,7 +86,7 @@ def feature_names(settings: GraphSettings) -> list[str]:
     """In the order of a shard's `numbers`, then its `history`."""
     per_grouping = history_features(settings.history)
     return [
-        *settings.transactions.feature_columns,
+        *settings.features,
         *OWN_FEATURES,
         *(FLOWS if settings.transactions.shared_ids else ()),
         *(

@@ -1,4 +1,4 @@
-"""Mark bad rows while reading, and refuse them with file, column, count and an example."""
+"""Mark bad rows while reading, and explain what stops Spark from reading on."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlparse
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.errors import InputError
@@ -19,6 +19,10 @@ def fault(condition: Column, values: Values, what: str) -> Column:
     """`what` ends the sentence "column X ...", and should say how to mend it."""
     reason = F.lit(f"column {values.name!r} {what}")
     return F.when(condition, F.struct(reason.alias("reason"), values.text().alias("value")))
+
+
+def first_fault(*faults: Column) -> Column:
+    return F.coalesce(*faults, F.lit(None).cast("struct<reason: string, value: string>"))
 
 
 def unreadable_time(values: Values, micros: Column, optional: bool = False) -> Column:
@@ -43,31 +47,21 @@ def own_id(ids: Values, types: set[pa.DataType]) -> tuple[Column, Column]:
     return shown, fault(lost, ids, "is not a whole number, unlike the ids in other files")
 
 
-def refuse_faults(frame: DataFrame) -> None:
-    """Raise for the first kind of fault in a frame with the columns `fault` and `file`."""
-    example = F.min(F.struct("file", "fault.value")).alias("example")
-    found = (
-        frame.where(F.col("fault").isNotNull()).groupBy("fault.reason").agg(F.count("*"), example).collect()
-    )
-    if found:
-        reason, count, (file, value) = min(found)
-        shown = "a missing value" if value is None else repr(value[:80])
-        raise InputError(f"In {count:,} row{'s' * (count > 1)}, {reason}. Example: {shown} in {_path(file)}.")
-
-
 @contextmanager
-def naming_damaged_files() -> Iterator[None]:
-    """A file can have a sound footer and damaged pages, which only reading it shows."""
+def explaining_failures() -> Iterator[None]:
+    """Only reading shows damaged pages behind a sound footer, or a value that breaks the user's SQL."""
     try:
         yield
     except (Py4JJavaError, PySparkException) as error:
+        if failed := re.search(r"\[[A-Z_.]+\] (.*?) SQLSTATE.*\n== SQL.*\n(.*)", str(error)):
+            raise InputError(f"The expression {failed[2].strip()!r} fails on a row: {failed[1]}") from error
         if damaged := re.search(r"FAILED_READ_FILE.*? while reading file (file:\S+)\. ", str(error)):
             raise InputError(
-                f"Spark cannot read {_path(damaged[1])}: it is damaged, changed while it was read, or uses "
+                f"Spark cannot read {path_of(damaged[1])}: it is damaged, changed while it was read, or uses "
                 "an encoding that Spark lacks. Write it again."
             ) from error
         raise
 
 
-def _path(uri: str) -> str:
+def path_of(uri: str) -> str:
     return unquote(urlparse(uri).path)

@@ -43,10 +43,12 @@ def list_files(path: Path, key: str) -> list[Path]:
     return files
 
 
-def group_files(root: Path, key: str, columns: Mapping[str, str]) -> dict[tuple[Stored, ...], list[Path]]:
+def group_files(
+    root: Path, files: list[Path], columns: Mapping[str, str]
+) -> dict[tuple[Stored, ...], list[Path]]:
     """The files, grouped by how they store the wanted columns, which map to the keys that name them."""
     groups = defaultdict(list)
-    for file in list_files(root, key):
+    for file in files:
         stored = _stored_columns(file, root)
         for name, named_by in columns.items():
             if name not in stored:

@@ -37,7 +37,9 @@ def with_made_ids(rows: DataFrame) -> DataFrame:
     """A hash of the row and a copy number. Labels stay out of the hash, so a late one changes no id."""
     hashed = rows.withColumn("hash", F.substring(F.sha2(F.to_json(F.struct(*CONTENT)), 256), 1, 24))
     first_known = F.get("label_times", 0).asc_nulls_last()
-    copy = F.row_number().over(Window.partitionBy("hash").orderBy(first_known, "label_values", "label_times"))
+    copy = F.row_number().over(
+        Window.partitionBy("hash").orderBy(first_known, "label_values", "label_times", "kept")
+    )
     made = hashed.withColumn("id", F.concat_ws("-", "hash", copy))
     return made.withColumn("own", F.col("own").withField("id", F.col("id")))
 

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ringwatch_jobs.ingest.faults import fault, inexact_id, refuse_faults, unreadable_time
+from ringwatch_jobs.ingest.faults import fault, first_fault, inexact_id, unreadable_time
+from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.table import Columns, UserTable
 from ringwatch_jobs.schemas import FRAUD, GENUINE, UNKNOWN
 from ringwatch_jobs.settings import LabelSettings, TransactionSettings
@@ -47,10 +48,7 @@ def label_record(
         exists = at.isNull() | (at < end)
         what = "holds a label in none of labels.fraud, labels.genuine and labels.unknown; add it to one"
         faults.append(fault(label.isNull() & exists, values, what))
-    no_fault = F.lit(None).cast("struct<reason: string, value: string>")
-    return Record(
-        F.when(at < end, _event(at, label)), F.when(at.isNull(), label), F.coalesce(*faults, no_fault)
-    )
+    return Record(F.when(at < end, _event(at, label)), F.when(at.isNull(), label), first_fault(*faults))
 
 
 def inline_labels(
@@ -64,12 +62,12 @@ def inline_labels(
 
 
 def read_label_table(
-    spark: SparkSession, labels: LabelSettings, transactions: TransactionSettings, end: int
+    intake: Intake, labels: LabelSettings, transactions: TransactionSettings, end: int
 ) -> DataFrame:
     """(id, dated, undated, label_file) from a table of its own. The file is that of the earliest record."""
     id_column = labels.id or transactions.id
-    assert labels.path and id_column
-    table = UserTable(spark, labels.path, "labels.path", {id_column: "labels.id", **labels.columns})
+    assert id_column
+    table = UserTable(intake.spark, labels, "labels", {id_column: "labels.id", **labels.columns})
 
     def parse(columns: Columns) -> list[Column]:
         dated, undated, bad_record = label_record(columns, labels, transactions, end)
@@ -77,8 +75,7 @@ def read_label_table(
         faults = F.coalesce(bad_record, inexact_id(ids))
         return [ids.text().alias("id"), dated.alias("dated"), undated.alias("undated"), faults.alias("fault")]
 
-    rows = table.select(parse)
-    refuse_faults(rows)
+    rows = intake.screen(table.select(parse)).where(F.col("dated").isNotNull() | F.col("undated").isNotNull())
     return rows.groupBy("id").agg(
         F.collect_set("dated").alias("dated"),
         F.max("undated").alias("undated"),
@@ -86,15 +83,22 @@ def read_label_table(
     )
 
 
-def known_too_early(labels: LabelSettings) -> Column:
-    """A placeholder such as 1970-01-01 would otherwise make a label known at once."""
+def without_early_records(intake: Intake, rows: DataFrame, labels: LabelSettings) -> DataFrame:
+    """A placeholder such as 1970-01-01 would make a label known at once. The record is bad, not its row."""
     reason = (
         f"column {labels.known_at!r} is before the transaction's own time; correct it, "
         "or store a day without a time of day as a date"
     )
-    earliest = F.array_min("dated.at")
+    earliest, rejected = F.array_min("dated.at"), len(intake.rejects)
     value = F.timestamp_micros(earliest).cast("string")
-    return F.when(earliest < F.col("time"), F.struct(F.lit(reason).alias("reason"), value.alias("value")))
+    too_early = F.when(
+        earliest < F.col("time"), F.struct(F.lit(reason).alias("reason"), value.alias("value"))
+    )
+    record = F.to_json(F.struct("id"))
+    intake.screen(rows.withColumns({"fault": too_early, "file": F.col("label_file"), "record": record}))
+    if len(intake.rejects) == rejected:
+        return rows
+    return rows.withColumn("dated", F.filter("dated", lambda event: event["at"] >= F.col("time")))
 
 
 def with_label_events(rows: DataFrame, labels: LabelSettings, end: int) -> DataFrame:
@@ -116,13 +120,15 @@ def with_label_events(rows: DataFrame, labels: LabelSettings, end: int) -> DataF
         events = F.when(listed | (matured >= end), recorded).otherwise(presumed)
     rows = rows.withColumn("events", events)
     latest = F.try_element_at("events.label" if labels.unlisted == "genuine" else "recorded.label", F.lit(-1))
-    return rows.withColumns(
-        {
-            "label_times": F.col("events.at"),
-            "label_values": F.col("events.label"),
-            "label": F.coalesce(latest, F.lit(UNKNOWN)),
-        }
-    )
+    values, label = F.col("events.label"), F.coalesce(latest, F.lit(UNKNOWN))
+    if labels.eligible:  # A declined payment can be found to be fraud, but nothing shows it to be genuine.
+        eligible = F.coalesce("eligible", F.lit(False))
+
+        def unless_genuine(value: Column) -> Column:
+            return F.when(eligible | (value != GENUINE), value).otherwise(F.lit(UNKNOWN).cast("byte"))
+
+        values, label = F.transform(values, unless_genuine), unless_genuine(label)
+    return rows.withColumns({"label_times": F.col("events.at"), "label_values": values, "label": label})
 
 
 def without_labels(rows: DataFrame) -> DataFrame:

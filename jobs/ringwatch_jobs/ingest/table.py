@@ -1,6 +1,6 @@
 """A user's table: files that may store one column in several types, read as one frame."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from pathlib import Path
 
@@ -8,12 +8,14 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from pyspark.sql.pandas.types import from_arrow_type
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import literal_path
-from ringwatch_jobs.ingest.files import Stored, group_files
+from ringwatch_jobs.ingest.expressions import Expression
+from ringwatch_jobs.ingest.files import Stored, group_files, list_files
 from ringwatch_jobs.ingest.values import Values
+from ringwatch_jobs.settings import LabelSettings, Table
 
 # Arrow types that Parquet stores like a plainer one, which Spark reads them as.
 READ_AS = {
@@ -29,53 +31,134 @@ READ_AS = {
     pa.date64(): pa.date32(),
 }
 
+FILE = "_ringwatch_file"
+
 Columns = Mapping[str, Values]
 
 
 class UserTable:
-    def __init__(self, spark: SparkSession, path: Path, key: str, columns: Mapping[str, str]) -> None:
-        """`key` and the values of `columns` are the configuration keys to name in an error."""
+    def __init__(
+        self,
+        spark: SparkSession,
+        settings: Table | LabelSettings,
+        section: str,
+        columns: Mapping[str, str],
+        files: list[Path] | None = None,
+        conditions: Mapping[str, str] | None = None,
+    ) -> None:
+        """Read `columns` from all files or from some, with the `derive` and `where` of the settings.
+
+        `section` and the values of `columns` are the configuration keys to name in an error. `conditions`
+        map such keys to SQL, and each becomes a true-or-false column under its key.
+        """
+        assert settings.path
+        self._where = f"{section}.where"
+        texts = {**(conditions or {}), **({self._where: settings.where} if settings.where else {})}
+        self._conditions = {key: Expression.parse(spark, key, text) for key, text in texts.items()}
+        wanted = {name: key for key, found in self._conditions.items() for name in found.reads} | dict(
+            columns
+        )
+        # Backwards, since each may use those before it. One that nothing wants is left alone.
+        self._derived: dict[str, Expression] = {}
+        for name, text in reversed(settings.derive.items()):
+            if wanted.pop(name, None):
+                self._derived = {
+                    name: Expression.parse(spark, f"{section}.derive.{name}", text)
+                } | self._derived
+                wanted |= dict.fromkeys(self._derived[name].reads, self._derived[name].key)
+        files = files or list_files(settings.path, f"{section}.path")
         self._groups = [
-            _read_group(spark, files, dict(zip(columns, stored, strict=True)))
-            for stored, files in group_files(path, key, columns).items()
+            self._compute(
+                *_read_group(spark, group, dict(zip(wanted, stored, strict=True))), columns, group[0]
+            )
+            for stored, group in group_files(settings.path, files, wanted).items()
         ]
 
     def types(self, *names: str) -> set[pa.DataType]:
         return {columns[name].stored for _, columns in self._groups for name in names}
 
+    def readers_of(self, column: str) -> set[str]:
+        """The derived columns and the conditions that depend on a column."""
+        found = {column}
+        for name, expression in (self._derived | self._conditions).items():
+            if found & set(expression.reads):
+                found.add(name)
+        return found - {column}
+
     def select(self, build: Callable[[Columns], list[Column]]) -> DataFrame:
-        """Build the same columns from every group of files. Each row also gets its `file`."""
-        file = F.col("_metadata.file_path").alias("file")
-        frames = (frame.select(*build(columns), file) for frame, columns in self._groups)
+        """Build the same columns from every group of files. Each row also gets its `file` and `record`."""
+        frames = []
+        for frame, columns in self._groups:
+            record = F.to_json(F.struct(*(values.column.alias(name) for name, values in columns.items())))
+            frames.append(frame.select(*build(columns), F.col(FILE).alias("file"), record.alias("record")))
         return reduce(DataFrame.unionByName, frames)
+
+    def _compute(
+        self, frame: DataFrame, types: dict[str, pa.DataType], names: Iterable[str], file: Path
+    ) -> tuple[DataFrame, Columns]:
+        for name, expression in self._derived.items():
+            frame = frame.withColumn(name, expression.on(frame))
+            types[name] = to_arrow_type(frame.schema[name].dataType)
+        columns = {name: _values(name, types[name], file) for name in names}
+        for key, expression in self._conditions.items():
+            if key == self._where:
+                frame = frame.where(expression.on(frame, condition=True))
+            else:
+                columns[key] = Values(key, pa.bool_(), expression.on(frame, condition=True))
+        return frame, columns
 
 
 def _read_group(
     spark: SparkSession, files: list[Path], stored: dict[str, Stored]
-) -> tuple[DataFrame, Columns]:
-    fields, columns = [], {}
+) -> tuple[DataFrame, dict[str, pa.DataType]]:
+    fields, columns, types = [], [F.col("_metadata.file_path").alias(FILE)], {}
     for name, (declared, in_folder, folder_value) in stored.items():
         plain = pa.binary() if pa.types.is_fixed_size_binary(declared) else READ_AS.get(declared, declared)
-        column = F.col("`" + name.replace("`", "``") + "`")
+        column = _column(name)
         if in_folder or plain == pa.null():
-            column = F.lit(folder_value).cast("string")
+            column = F.lit(folder_value)
         elif pa.types.is_timestamp(plain):
             spark_type: T.DataType = T.TimestampType() if plain.tz else T.TimestampNTZType()
             fields.append(T.StructField(name, T.LongType() if plain.unit == "ns" else spark_type))
             if plain.unit == "ns":
                 column = F.timestamp_micros(F.call_function("div", column, F.lit(1000))).cast(spark_type)
             plain = pa.timestamp("us", plain.tz and "UTC")
+        elif pa.types.is_decimal(plain) and plain.precision <= 38:
+            fields.append(T.StructField(name, T.DecimalType(plain.precision, plain.scale)))
+        elif _is_simple(plain) or pa.types.is_nested(plain):
+            fields.append(T.StructField(name, from_arrow_type(plain)))
         else:
-            fields.append(T.StructField(name, _spark_type(plain, name, files[0])))
-        columns[name] = Values(name, plain, column)
+            raise _wrong_type(name, plain, files[0])
+        columns.append(column.alias(name))
+        types[name] = plain
     # With a recursive lookup Spark leaves folder names alone; `Stored` has already read them.
     reader = spark.read.schema(T.StructType(fields)).option("recursiveFileLookup", True)
-    return reader.parquet(*map(literal_path, files)), columns
+    return reader.parquet(*map(literal_path, files)).select(*columns), types
 
 
-def _spark_type(plain: pa.DataType, name: str, file: Path) -> T.DataType:
-    is_decimal = pa.types.is_decimal(plain) and plain.precision <= 38
+def _values(name: str, stored: pa.DataType, file: Path) -> Values:
+    if stored in (pa.null(), pa.string()):  # Spark cannot write a column of no type.
+        return Values(name, stored, _column(name).cast("string"))
+    if not (_is_simple(stored) or pa.types.is_decimal(stored) or pa.types.is_timestamp(stored)):
+        raise _wrong_type(name, stored, file)
+    return Values(name, stored, _column(name))
+
+
+def _column(name: str) -> Column:
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def _is_simple(stored: pa.DataType) -> bool:
     simple = (pa.string(), pa.binary(), pa.bool_(), pa.date32(), pa.float32(), pa.float64())
-    if not (is_decimal or plain in simple or pa.types.is_integer(plain)):
-        raise InputError(f"Column {name!r} of {file} has type {plain}; store it as text, a number or a time.")
-    return T.DecimalType(plain.precision, plain.scale) if is_decimal else from_arrow_type(plain)
+    return stored in simple or pa.types.is_integer(stored)
+
+
+def _wrong_type(name: str, stored: pa.DataType, file: Path) -> InputError:
+    return InputError(f"Column {name!r} of {file} has type {stored}; store it as text, a number or a time.")
+
+
+def kept(columns: Columns, table: UserTable, names: list[str]) -> dict[str, Column]:
+    """Columns to copy to the export: as they are or, where files disagree on their type, as text."""
+    return {
+        name: columns[name].column if len(table.types(name)) == 1 else columns[name].text() for name in names
+    }

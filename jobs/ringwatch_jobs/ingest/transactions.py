@@ -1,77 +1,91 @@
 """Read the user's transactions and labels into the `TRANSACTIONS` table."""
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pathlib import Path
+
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ringwatch_jobs import schemas
 from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import conform, during
 from ringwatch_jobs.ingest import identity
-from ringwatch_jobs.ingest.faults import fault, inexact_id, own_id, refuse_faults, unreadable_time
-from ringwatch_jobs.ingest.labels import (
-    inline_labels,
-    known_too_early,
-    read_label_table,
-    with_label_events,
-    without_labels,
-)
-from ringwatch_jobs.ingest.table import Columns, UserTable
+from ringwatch_jobs.ingest import labels as labelling
+from ringwatch_jobs.ingest.attributes import with_attributes
+from ringwatch_jobs.ingest.faults import fault, first_fault, inexact_id, own_id, unreadable_time
+from ringwatch_jobs.ingest.intake import Intake
+from ringwatch_jobs.ingest.table import Columns, UserTable, kept
 from ringwatch_jobs.ingest.values import as_features
-from ringwatch_jobs.settings import LabelSettings, Period, Span, TransactionSettings
+from ringwatch_jobs.settings import AttributeTable, LabelSettings, Period, TransactionSettings
 
-
-def measure_span(spark: SparkSession, settings: TransactionSettings) -> Span:
-    """Reads the time of every row, and refuses a row that cannot be placed in time."""
-
-    def parse(columns: Columns) -> list[Column]:
-        time = columns[settings.time].micros(settings.timezone, settings.time_unit)
-        return [time.alias("time"), unreadable_time(columns[settings.time], time).alias("fault")]
-
-    times = UserTable(spark, settings.path, "transactions.path", settings.columns).select(parse)
-    rows, timed, first, last = times.agg(
-        F.count("*"), F.count("time"), F.min("time"), F.max("time")
-    ).collect()[0]
-    if timed < rows:
-        refuse_faults(times)
-    if not rows:
-        raise InputError(f"{settings.path} holds no rows; correct transactions.path.")
-    return Span(rows, first, last)
+ELIGIBLE = "labels.eligible"
 
 
 def read_transactions(
-    spark: SparkSession, settings: TransactionSettings, labels: LabelSettings | None, period: Period
+    intake: Intake,
+    settings: TransactionSettings,
+    labels: LabelSettings | None,
+    attributes: list[AttributeTable],
+    period: Period,
+    files: list[Path] | None = None,
+    training: bool = False,
 ) -> DataFrame:
     """The period's rows, with the label events that exist at its end, if labels are on transactions."""
-    label_columns = labels.columns if labels and not labels.path else {}
-    table = UserTable(spark, settings.path, "transactions.path", settings.columns | label_columns)
-
-    def parse(columns: Columns) -> list[Column]:
-        parsed, faults = _model_inputs(columns, settings), _faults(columns, settings)
-        parsed["own"], unshowable = _own_values(columns, settings, table, parsed)
-        if labels and not labels.path:
-            records, bad_record = inline_labels(columns, labels, settings, period.end)
-            parsed |= records
-            faults.append(bad_record)
-        parsed["fault"] = F.coalesce(*faults, *unshowable)
-        return [column.alias(name) for name, column in parsed.items()]
-
-    rows = table.select(parse).where(during(period))
+    rows = _parse(intake, settings, labels, period.end, files)
+    rows = intake.screen(rows.where(during(period) | F.col("time").isNull()))
     if labels and labels.path:
-        rows = rows.join(read_label_table(spark, labels, settings, period.end), "id", "left")
-        rows = rows.withColumn(
-            "file", F.when(F.col("fault").isNull(), F.col("label_file")).otherwise(F.col("file"))
-        )
+        records = labelling.read_label_table(intake, labels, settings, period.end)
+        # Older records are about older transactions, which this run does not read.
+        recent = records.where(F.col("undated").isNotNull() | (F.array_max("dated.at") >= period.start))
+        intake.count_unmatched(recent, rows, "id", "without a transaction among those read", training)
+        rows = rows.join(records, "id", "left")
     if labels and labels.known_at:
-        rows = rows.withColumn("fault", F.coalesce("fault", known_too_early(labels)))
-    refuse_faults(rows)
-    rows = with_label_events(rows, labels, period.end) if labels else without_labels(rows)
+        rows = labelling.without_early_records(intake, rows, labels)
+    rows = labelling.with_label_events(rows, labels, period.end) if labels else labelling.without_labels(rows)
     if settings.id:
-        content = (*identity.CONTENT, "label_times", "label_values")
+        content = (*identity.CONTENT, "kept", "label_times", "label_values")
         fix = "Keep one version of each, or leave transactions.id out to keep every row."
         rows = identity.drop_agreeing_copies(rows, content, settings.id, fix)
     else:
         rows = identity.with_made_ids(rows)
+    rows = with_attributes(intake, rows, attributes, settings, period.end)
     return conform(identity.with_row_numbers(rows), schemas.TRANSACTIONS)
+
+
+def _parse(
+    intake: Intake,
+    settings: TransactionSettings,
+    labels: LabelSettings | None,
+    end: int,
+    files: list[Path] | None,
+) -> DataFrame:
+    label_columns = labels.columns if labels and not labels.path else {}
+    conditions = {ELIGIBLE: labels.eligible} if labels and labels.eligible else {}
+    wanted = dict.fromkeys(settings.keep, "transactions.keep") | settings.columns | label_columns
+    table = UserTable(intake.spark, settings, "transactions", wanted, files, conditions)
+    for name, key in label_columns.items():
+        if readers := table.readers_of(name) & {*settings.columns, "transactions.where"}:
+            raise InputError(
+                f"{min(readers)!r} is computed from {name!r}, which is {key}, and would give it away."
+            )
+
+    def parse(columns: Columns) -> list[Column]:
+        parsed = _model_inputs(columns, settings)
+        faults = [unreadable_time(columns[settings.time], parsed["time"]), *_faults(columns, settings)]
+        own, unshowable = _own_values(columns, settings, table, parsed)
+        copied = kept(columns, table, settings.keep)
+        parsed["own"] = F.struct(*(column.alias(name) for name, column in (own | copied).items()))
+        parsed["kept"] = F.array(*(columns[name].text() for name in settings.keep)).cast("array<string>")
+        if conditions:
+            parsed["eligible"] = columns[ELIGIBLE].column
+        if labels and not labels.path:
+            records, bad_record = labelling.inline_labels(columns, labels, settings, end)
+            parsed |= records
+            faults.append(bad_record)
+        parsed["fault"] = first_fault(*faults, *unshowable)
+        return [column.alias(name) for name, column in parsed.items()]
+
+    rows = table.select(parse)
+    return rows.withColumn("label_file", F.col("file")) if label_columns else rows
 
 
 def _model_inputs(columns: Columns, settings: TransactionSettings) -> dict[str, Column]:
@@ -102,7 +116,7 @@ def _faults(columns: Columns, settings: TransactionSettings) -> list[Column]:
 
 def _own_values(
     columns: Columns, settings: TransactionSettings, table: UserTable, parsed: dict[str, Column]
-) -> tuple[Column, list[Column]]:
+) -> tuple[dict[str, Column], list[Column]]:
     """What the export shows: the user's own column or, where files disagree on its type, a common one."""
     common = {"time": F.timestamp_micros(parsed["time"]), "amount": parsed["amount"]}
     own, faults = {"id": parsed["id"]}, []
@@ -121,4 +135,4 @@ def _own_values(
             faults.append(unshowable)
         else:
             own[role] = values.column if len(types) == 1 else common[role]
-    return F.struct(*(column.alias(role) for role, column in own.items())), faults
+    return own, faults

@@ -6,40 +6,36 @@ from pyspark.sql import functions as F
 from ringwatch_jobs.durations import DAY, SECOND, format_duration
 from ringwatch_jobs.frames import as_float
 from ringwatch_jobs.graph.history import LARGEST_AMOUNT
-from ringwatch_jobs.settings import TransactionSettings
+from ringwatch_jobs.settings import GraphSettings
 
 WINDOWS = (DAY, 7 * DAY, 30 * DAY)
 
 
-def feature_names(settings: TransactionSettings) -> list[str]:
-    return [*settings.feature_columns, *_features()]
+def feature_names(settings: GraphSettings) -> list[str]:
+    return [*settings.features, *_features()]
 
 
-def with_account_features(nodes: DataFrame, payments: DataFrame, settings: TransactionSettings) -> DataFrame:
+def with_account_features(nodes: DataFrame, payments: DataFrame, settings: GraphSettings) -> DataFrame:
     """`payments` have an `age` and their flows, and name their parties by the nodes' `row`.
 
-    Each of the user's features becomes its mean, on a log scale, and its commonest value.
+    Each of the user's features becomes its mean, on a log scale, and its commonest value. They follow the
+    features that the nodes already have.
     """
     sides = (
         F.struct(F.col(here).alias("row"), F.col(there).alias("other"), F.lit(here == "source").alias("out"))
         for here, there in (("source", "target"), ("target", "source"))
     )
     halves = payments.drop("row").select("*", F.inline(F.array(*sides)))
-    columns = range(len(settings.feature_columns))
+    columns = range(len(settings.features))
     numbers = [*(_mean(F.asinh(F.col("numbers")[at])) for at in columns), *_features().values()]
     described = halves.groupBy("row").agg(
-        F.array(*(number.cast("double") for number in numbers)).alias("numbers"),
-        F.array(*(F.mode(F.col("categories")[at], deterministic=True) for at in columns)).alias("categories"),
+        F.array(*(number.cast("double") for number in numbers)).alias("measured"),
+        F.array(*(F.mode(F.col("categories")[at], deterministic=True) for at in columns)).alias("commonest"),
     )
-    return (
-        nodes.drop("numbers", "categories")
-        .join(described, "row", "left")
-        .withColumns(
-            {
-                "numbers": F.array(*(as_float(F.col("numbers")[at]) for at in range(len(numbers)))),
-                "categories": F.coalesce("categories", F.array_repeat(F.lit(0), len(columns))),
-            }
-        )
+    measured = F.array(*(as_float(F.col("measured")[at]) for at in range(len(numbers))))
+    commonest = F.coalesce("commonest", F.array_repeat(F.lit(0), len(columns)))
+    return nodes.join(described, "row", "left").withColumns(
+        {"numbers": F.concat("numbers", measured), "categories": F.concat("categories", commonest)}
     )
 
 

@@ -95,7 +95,7 @@ def build_nodes(
         edges = edges.unionByName(edited.withColumn("relation", F.concat(F.lit(EDITED), "relation")))
     # An added payment may come before one of its parties exists.
     edges = edges.join(nodes.select(F.col("row").alias("sender")), "sender", "left_semi")
-    nodes = with_account_features(nodes, described, settings.transactions)
+    nodes = with_account_features(nodes, described, settings)
     return with_neighbours(nodes, edges, relations, settings.neighbours)
 
 

@@ -8,7 +8,8 @@ from pyspark.sql import functions as F
 from ringwatch_jobs import schemas
 from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import conform
-from ringwatch_jobs.ingest.faults import fault, inexact_id, refuse_faults
+from ringwatch_jobs.ingest.faults import fault, inexact_id
+from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.labels import label_record
 from ringwatch_jobs.ingest.table import Columns, UserTable
 from ringwatch_jobs.nodes.snapshots import Snapshot
@@ -22,6 +23,7 @@ PILES = 20
 
 
 def read_node_labels(
+    intake: Intake,
     table: UserTable,
     id_column: str,
     labels: LabelSettings,
@@ -46,8 +48,7 @@ def read_node_labels(
         found = {"key": ids.key("party"), "id": ids.text(), "dated": dated, "undated": undated, "part": part}
         return [*(column.alias(name) for name, column in found.items()), F.coalesce(*faults).alias("fault")]
 
-    rows = table.select(parse)
-    refuse_faults(rows)
+    rows = intake.screen(table.select(parse))
     records = rows.where(F.coalesce(F.col("dated.label"), "undated", F.length("part")).isNotNull())
     records = records.groupBy("key", "id").agg(
         F.collect_set("dated").alias("dated"),

@@ -1,15 +1,16 @@
 """A graph that the user has built: a table of nodes and a table of typed edges."""
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ringwatch_jobs import schemas
 from ringwatch_jobs.durations import FOREVER
 from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import conform
-from ringwatch_jobs.ingest.faults import fault, inexact_id, own_id, refuse_faults
+from ringwatch_jobs.ingest.faults import fault, inexact_id, own_id
 from ringwatch_jobs.ingest.identity import drop_agreeing_copies
-from ringwatch_jobs.ingest.table import Columns, UserTable
+from ringwatch_jobs.ingest.intake import Intake
+from ringwatch_jobs.ingest.table import Columns, UserTable, kept
 from ringwatch_jobs.ingest.values import as_features, key_of
 from ringwatch_jobs.nodes.labels import row_in_snapshot
 from ringwatch_jobs.nodes.neighbours import with_neighbours
@@ -19,27 +20,28 @@ DEGREES = ("edges in", "edges out")
 EDGE, REVERSED = "edge ", "reversed edge "
 
 
-def read_nodes(spark: SparkSession, settings: NodeTable) -> DataFrame:
-    table = UserTable(spark, settings.path, "graph.nodes.path", settings.columns)
+def read_nodes(intake: Intake, settings: NodeTable) -> DataFrame:
+    wanted = dict.fromkeys(settings.keep, "graph.nodes.keep") | settings.columns
+    table = UserTable(intake.spark, settings, "graph.nodes", wanted)
 
     def parse(columns: Columns) -> list[Column]:
         ids = columns[settings.id]
         shown, unshowable = own_id(ids, table.types(settings.id))
+        own = {"id": shown} | kept(columns, table, settings.keep)
         parsed = as_features([columns[name] for name in settings.feature_columns]) | {
             "key": ids.key("party"),
             "id": ids.text(),
-            "own": F.struct(shown.alias("id")),
+            "own": F.struct(*(column.alias(name) for name, column in own.items())),
             "fault": F.coalesce(fault(ids.text().isNull(), ids, "has no id"), inexact_id(ids), unshowable),
         }
         return [column.alias(name) for name, column in parsed.items()]
 
-    rows = table.select(parse)
-    refuse_faults(rows)
-    nodes = drop_agreeing_copies(rows, ["categories"], settings.id, "Keep one version of each.")
+    rows = intake.screen(table.select(parse))
+    nodes = drop_agreeing_copies(rows, ["categories", "own"], settings.id, "Keep one version of each.")
     return nodes.select("key", "own", "numbers", "categories", F.lit(-FOREVER).alias("since"))
 
 
-def read_edges(spark: SparkSession, settings: EdgeTable, nodes: DataFrame) -> DataFrame:
+def read_edges(intake: Intake, settings: EdgeTable, nodes: DataFrame) -> DataFrame:
     """The `EDGES` table. Both ends of every edge must be among the `nodes`."""
 
     def parse(columns: Columns) -> list[Column]:
@@ -52,8 +54,7 @@ def read_edges(spark: SparkSession, settings: EdgeTable, nodes: DataFrame) -> Da
             F.coalesce(*faults, *map(inexact_id, ends)).alias("fault"),
         ]
 
-    rows = UserTable(spark, settings.path, "graph.edges.path", settings.columns).select(parse)
-    refuse_faults(rows)
+    rows = intake.screen(UserTable(intake.spark, settings, "graph.edges", settings.columns).select(parse))
     named = rows.select(F.explode(F.array("source", "target")).alias("id"))
     unknown = named.withColumn("key", key_of(F.col("id"), "party")).join(nodes, "key", "left_anti")
     count, example = unknown.agg(F.count_distinct("id"), F.min("id")).collect()[0]

@@ -1,10 +1,12 @@
 """The three kinds of input. Each module has the functions of `Input`, and the Spark stages do the rest."""
 
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from pyspark.sql import DataFrame
 
 from ringwatch.stages.job import Job
+from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.settings import Span
 
 
@@ -15,12 +17,11 @@ class Ingested(NamedTuple):
     rows: int
     features: list[str]
     relations: list[str]
-    remarks: tuple[str, ...] = ()
 
 
 class Input(Protocol):
-    def ingest(self, job: Job, span: Span | None) -> Ingested:
-        """Read the user's files into the stage's tables."""
+    def ingest(self, job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
+        """Read the user's files into the stage's tables. `files` are the transactions that the run needs."""
 
     def nodes(self, job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
         """With `split`, features and neighbours. Given edits, only training needs them."""

@@ -1,5 +1,7 @@
 """A node is an account, as of a date."""
 
+from pathlib import Path
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -7,8 +9,9 @@ from ringwatch.clock import describe
 from ringwatch.stages import tables
 from ringwatch.stages.inputs import Ingested, snapshots
 from ringwatch.stages.job import Job
-from ringwatch_jobs.durations import FOREVER
 from ringwatch_jobs.edits import apply_edits, unedited
+from ringwatch_jobs.ingest.attributes import join_attributes, read_attributes
+from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.transactions import read_transactions
 from ringwatch_jobs.nodes import accounts
 from ringwatch_jobs.nodes.account_features import feature_names
@@ -17,23 +20,33 @@ from ringwatch_jobs.settings import Period, Span
 from ringwatch_jobs.walks import adjacency
 
 
-def ingest(job: Job, span: Span | None) -> Ingested:
-    """Every transaction is read, because a party is scored however long it has been idle."""
-    run, settings = job.run, job.config.payments
+def ingest(job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
+    config, run, settings = job.config, job.run, job.config.payments
     # Labels name parties by id alone, so sources and targets share one space of keys.
     one_space = settings.model_copy(update={"shared_ids": True})
-    rows = read_transactions(tables.session(job.config), one_space, None, Period(-FOREVER, run.end))
+    rows = read_transactions(intake, one_space, None, config.row_attributes, run.reach, files)
     rows = tables.write(job, "transactions", rows)
-    parties, records = accounts.find_parties(rows, settings).checkpoint(), snapshots.label_records(job)
-    remarks = snapshots.count_unmatched(job, records, parties, "without a transaction")
+    parties, records = (
+        accounts.find_parties(rows, settings).checkpoint(),
+        snapshots.label_records(job, intake),
+    )
+    intake.count_unmatched(records, parties, "key", "without a transaction", not run.days)
     count, last = rows.agg(F.count("*"), F.max("time")).collect()[0]
     if run.days:
         parties = accounts.with_labelled_ids(parties, records)
         if count and last < run.splits["score"].start:
-            remarks += (f"the last transaction is from {describe(last, run.zone)}",)
-    nodes = snapshots.write_nodes(job, accounts.as_nodes(parties), records, span)
-    relations = accounts.relation_names(kinds_of_edge(rows, "type", settings.type), settings)
-    return Ingested(nodes, count, feature_names(settings), relations, remarks)
+            intake.remarks.append(f"the last transaction is from {describe(last, run.zone)}")
+    listed = snapshots.labelled_nodes(job, accounts.as_nodes(parties), records, span)
+    for table in config.account_attributes:
+        facts = read_attributes(intake, table, settings, "party", run.end)
+        listed = join_attributes(listed, F.col("key"), F.col("time") + 1, facts, len(table.features))
+    attributes = [name for table in config.account_attributes for name in table.feature_names]
+    return Ingested(
+        tables.write(job, "nodes", listed),
+        count,
+        [*attributes, *feature_names(config.graph_settings)],
+        accounts.relation_names(kinds_of_edge(rows, "type", settings.type), settings),
+    )
 
 
 def nodes(job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:

@@ -1,29 +1,31 @@
 """A node is a row of the user's own table."""
 
+from pathlib import Path
+
 from pyspark.sql import DataFrame
 
 from ringwatch.stages import tables
 from ringwatch.stages.inputs import Ingested, snapshots
 from ringwatch.stages.job import Job
+from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.nodes import ready_made
 from ringwatch_jobs.nodes.neighbours import kinds_of_edge
 from ringwatch_jobs.settings import Span
 
 
-def ingest(job: Job, span: Span | None) -> Ingested:
-    graph, spark = job.config.graph, tables.session(job.config)
+def ingest(job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
+    graph = job.config.graph
     assert graph
-    listed = ready_made.read_nodes(spark, graph.nodes).checkpoint()
-    edges = tables.write(job, "edges", ready_made.read_edges(spark, graph.edges, listed))
-    records = snapshots.label_records(job)
-    remarks = snapshots.count_unmatched(job, records, listed, "without a node")
+    listed = ready_made.read_nodes(intake, graph.nodes).checkpoint()
+    edges = tables.write(job, "edges", ready_made.read_edges(intake, graph.edges, listed))
+    records = snapshots.label_records(job, intake)
+    intake.count_unmatched(records, listed, "key", "without a node", not job.run.days)
     kinds = kinds_of_edge(edges, "relation", graph.edges.relation)
     return Ingested(
-        snapshots.write_nodes(job, listed, records, span),
+        tables.write(job, "nodes", snapshots.labelled_nodes(job, listed, records, span)),
         edges.count(),
         [*graph.nodes.feature_columns, *ready_made.DEGREES],
         ready_made.relation_names(kinds, graph.edges.undirected),
-        remarks,
     )
 
 

@@ -1,5 +1,7 @@
 """A node is a transaction."""
 
+from pathlib import Path
+
 from pyspark.sql import DataFrame
 
 from ringwatch.stages import tables
@@ -9,14 +11,17 @@ from ringwatch_jobs.edits import apply_edits, unedited
 from ringwatch_jobs.graph import layout
 from ringwatch_jobs.graph.nodes import build_nodes
 from ringwatch_jobs.graph.shards import split_of
+from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.transactions import read_transactions
 from ringwatch_jobs.settings import Period, Span
 from ringwatch_jobs.walks import adjacency
 
 
-def ingest(job: Job, span: Span | None) -> Ingested:
+def ingest(job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
     config = job.config
-    rows = read_transactions(tables.session(config), config.payments, config.labels, job.run.reach)
+    rows = read_transactions(
+        intake, config.payments, config.labels, config.attributes, job.run.reach, files, not job.run.days
+    )
     rows = tables.write(job, "transactions", rows)
     features, relations = layout.feature_names(config.graph_settings), layout.relation_names(config.payments)
     return Ingested(rows.withColumn("split", split_of(job.run.splits)), rows.count(), features, relations)

@@ -1,0 +1,54 @@
+"""One run's reading of the user's tables: the rows that it rejected, and what else it has to report."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from ringwatch_jobs.errors import InputError
+from ringwatch_jobs.ingest.faults import path_of
+from ringwatch_jobs.schemas import REJECTS
+
+
+@dataclass
+class Intake:
+    spark: SparkSession
+    max_bad_rows: int = 0
+    rejects: pa.Table = field(default_factory=REJECTS.empty_table)
+    remarks: list[str] = field(default_factory=list)
+
+    def screen(self, frame: DataFrame) -> DataFrame:
+        """The sound rows of a frame with the columns `fault`, `file` and `record`. The rest are rejects."""
+        bad = frame.where(F.col("fault").isNotNull())
+        example = F.min(F.struct("file", "fault.value")).alias("example")
+        kinds = bad.groupBy("fault.reason").agg(F.count("*"), example).collect()
+        if not kinds:
+            return frame
+        total = len(self.rejects) + sum(count for _, count, _ in kinds)
+        if total > self.max_bad_rows:
+            reason, count, (file, value) = min(kinds, key=lambda kind: (-kind[1], kind[0]))
+            shown = "a missing value" if value is None else repr(value[:80])
+            limit = f" That makes {total:,} bad rows, and max_bad_rows is {self.max_bad_rows:,}."
+            raise InputError(
+                f"In {count:,} row{'s' * (count > 1)}, {reason}. Example: {shown} in {path_of(file)}."
+                + limit * bool(self.max_bad_rows)
+            )
+        found = bad.select("file", "fault.reason", "fault.value", "record").toArrow()
+        found = found.set_column(0, "file", [list(map(path_of, found["file"].to_pylist()))])
+        self.rejects = pa.concat_tables([self.rejects, found.cast(REJECTS)])
+        return frame.where(F.col("fault").isNull())
+
+    def count_unmatched(
+        self, records: DataFrame, rows: DataFrame, key: str, absent: str, training: bool
+    ) -> None:
+        """Report the labelled `id`s whose `key` is not among the rows. To train, one at least must be."""
+        found = records.join(rows.select(key, F.lit(True).alias("found")), key, "left")
+        missing = F.when(F.col("found").isNull(), F.col("id"))
+        listed, unmatched, example = found.agg(F.count("*"), F.count(missing), F.min(missing)).collect()[0]
+        if training and listed and unmatched == listed:
+            raise InputError(f"Every id in labels.path is {absent}, such as {example!r}; correct labels.id.")
+        if unmatched:
+            self.remarks.append(
+                f"{unmatched:,} labelled id{'s' * (unmatched > 1)} {absent}, such as {example!r}"
+            )

@@ -50,7 +50,8 @@ def load_model(workspace: Workspace, version: str) -> Model:
 def load_scorers(folder: Path, names: Collection[str]) -> Scorers:
     stored = read_json(folder / "encoder.json")
     # In format 1 an encoder kept every column.
-    encoder = Encoder(**{"columns": list(range(len(stored["knots"])))} | stored)
+    every = {"columns": list(range(len(stored["knots"]))), "coded": list(range(len(stored["vocabularies"])))}
+    encoder = Encoder(**every | stored)
     return {name: (_load_trees if name == "trees" else _load_detector)(folder, encoder) for name in names}
 
 

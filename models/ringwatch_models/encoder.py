@@ -11,6 +11,7 @@ from ringwatch_models.shard import Array, Shard
 KNOTS = 64
 MOST_CATEGORIES = 1000
 FEWEST_ROWS_OF_A_CATEGORY = 10
+LEAST_COVERAGE_OF_CODES = 0.95
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,12 @@ class Encoder:
     """Numbers become ranks in [0, 1] between quantile knots; categories become codes, 0 if rare or new.
 
     `columns` are the numbers that it keeps, and the last `private` of them are private ones.
+    `coded` are the categorical columns that it keeps; each is also the number column of the same place.
     """
 
     columns: list[int]
     knots: list[list[float]]
+    coded: list[int]
     vocabularies: list[list[int]]
     private: int = 0
 
@@ -30,10 +33,15 @@ class Encoder:
         """Each class has half the say in the knots, so the tails where fraud lives get their share."""
         weights, by_column = 1 / np.bincount(labels)[labels], np.ascontiguousarray(numbers.T)
         columns = _informative(by_column)
+        common = [_common(column) for column in categories.T]
+        coded = [
+            at for at, values in enumerate(common) if _are_codes(values, categories[:, at], by_column[at])
+        ]
         return cls(
             columns,
             [_knots(by_column[column], weights) for column in columns],
-            [_common(column) for column in categories.T],
+            coded,
+            [common[column] for column in coded],
             sum(column >= len(by_column) - private for column in columns),
         )
 
@@ -46,10 +54,9 @@ class Encoder:
         return replace(shard, numbers=numbers, categories=codes, private=self.private)
 
     def encode_rows(self, numbers: Array, categories: Array) -> tuple[Array, Array]:
-        codes = np.zeros_like(categories)
-        for column, vocabulary in enumerate(self.vocabularies):
-            values = categories[:, column]
-            codes[:, column] = (np.searchsorted(vocabulary, values) + 1) * np.isin(values, vocabulary)
+        codes = categories[:, self.coded]
+        for values, vocabulary in zip(codes.T, self.vocabularies, strict=True):
+            values[:] = (np.searchsorted(vocabulary, values) + 1) * np.isin(values, vocabulary)
         padded = np.full((len(self.knots), KNOTS), np.inf, np.float32)
         for column, knots in enumerate(self.knots):
             padded[column, : len(knots)] = knots
@@ -80,6 +87,15 @@ def _common(column: Array) -> list[int]:
     values, counts = np.unique(column, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
     return np.sort(values[commonest[counts[commonest] >= FEWEST_ROWS_OF_A_CATEGORY]]).tolist()
+
+
+def _are_codes(common: list[int], categories: Array, numbers: Array) -> bool:
+    """Embeddings of a measurement's commonest values, or of a flag, are only a way to overfit."""
+    present = numbers[np.isfinite(numbers)]
+    if len(present) == len(numbers) and len(common) <= 2:
+        return False
+    is_measurement = (present % 1).any() and np.isin(categories, common).mean() < LEAST_COVERAGE_OF_CODES
+    return bool(common) and not is_measurement
 
 
 @njit(parallel=True, cache=True)

@@ -143,9 +143,23 @@ def test_one_class_is_refused():
         profile_training([replace(make_shard(0), labels=np.zeros(NODES, np.int8))], 0)
 
 
+def test_encoder_keeps_codes_as_categories_and_drops_constants_and_copies():
+    random = np.random.default_rng(0)
+    code, flag, text = (
+        random.choice([5411, 5812, 7995], 500),
+        random.integers(2, size=500),
+        np.full(500, np.nan),
+    )
+    measurement = np.where(flag, random.integers(4, size=500), random.random(500))
+    numbers = np.column_stack([code, flag, measurement, text, code]).astype(np.float32)
+    categories = np.column_stack([code, flag, measurement.view(np.int64), flag])
+    encoder = Encoder.fit(numbers, categories, flag)
+    assert (encoder.columns, encoder.coded) == ([0, 1, 2], [0, 3])
+
+
 def test_encoder_clamps_new_numbers_and_sets_new_categories_aside():
     encoder = Encoder.fit(
-        np.tile(np.float32([1, 51, 101]), 20)[:, None], np.tile([7, 9], 30)[:, None], np.arange(60) % 2
+        np.tile(np.float32([1, 51, 101]), 20)[:, None], np.tile([7, 9, 11], 20)[:, None], np.arange(60) % 2
     )
     numbers, categories = np.float32([[1], [51], [5000], [np.nan]]), np.array([[7], [9], [8], [100]])
     encoded = encoder.encode(replace(make_shard(0), numbers=numbers, categories=categories))

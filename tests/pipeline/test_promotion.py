@@ -22,7 +22,7 @@ def test_a_day_keeps_its_first_model_and_never_takes_one_from_its_future(project
     assert project.run("score", "--date", LATER) == 0
     # Trained from several shards and a sample of the genuine rows, and with both graphs compared.
     project.configure(
-        augment={"use": "auto"}, limits={"shard_rows": 6000, "training_rows": 1500}, detector={"epochs": 5}
+        augment={"use": "auto"}, limits={"shard_rows": 6000, "training_rows": 2500}, detector={"epochs": 10}
     )
     assert project.run("train", "--as-of", LATER) == 0
     old, new = project.models()

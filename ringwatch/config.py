@@ -7,7 +7,7 @@ import yaml
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from ringwatch.errors import InputError
-from ringwatch_jobs.durations import DAY, FOREVER, Duration, DurationOrAll, format_duration
+from ringwatch_jobs.durations import DAY, FOREVER, Duration, DurationOrAll
 from ringwatch_jobs.settings import (
     AttributeTable,
     GraphSettings,
@@ -189,29 +189,6 @@ class Config(Settings):
         joined = [name for table in self.row_attributes for name in table.feature_names]
         features = [*self.payments.feature_columns, *joined]
         return GraphSettings(self.payments, features, self.delay, self.lookback, self.most_neighbours, LAYERS)
-
-    def model_inputs(self) -> dict[str, Any]:
-        """The keys that give a model's inputs their meaning. A model scores only under the same values."""
-        inputs: dict[str, Any] = {"task": self.kind, "neighbours": self.most_neighbours}
-        if self.kind != "transaction":
-            inputs["labels.known_at"] = self.labels.known_at
-        if not self.dated:  # Whose labels are inputs.
-            inputs["split"] = self.split.column or {"seed": self.seed, "test": self.split.test > 0}
-        if self.graph:
-            for section, table in {"graph.nodes": self.graph.nodes, "graph.edges": self.graph.edges}.items():
-                described = table.model_dump(include={"features", "relation", "undirected", "derive"})
-                inputs |= {f"{section}.{key}": value for key, value in described.items()}
-            return inputs
-        columns = self.payments.model_dump(exclude={"path", "id", "time", "time_unit", "where", "keep"})
-        inputs |= {f"transactions.{key}": value for key, value in columns.items()}
-        inputs["attributes"] = [
-            table.model_dump(include={"key", "features", "derive"}) for table in self.attributes
-        ]
-        inputs["labels.eligible"] = self.labels.eligible
-        return inputs | {
-            "labels.delay": format_duration(self.delay),
-            "history": format_duration(self.lookback),
-        }
 
 
 def load_config(path: Path) -> Config:

@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from ringwatch.clock import day_period
-from ringwatch.config import Config
 from ringwatch.errors import InputError
+from ringwatch.model_inputs import changed_inputs
 from ringwatch.runs import Run
 from ringwatch.workspace import FORMAT_VERSION, Workspace, read_json, timestamp, write_json
 
@@ -36,14 +36,6 @@ def model_card(workspace: Workspace, version: str) -> dict[str, Any]:
         implied = {"task": "transaction", "transactions.derive": {}, "attributes": []}
         card |= {"stack": {"detector": 1.0}, "inputs": implied | card["inputs"]}
     return card
-
-
-def changed_inputs(card: dict[str, Any], config: Config) -> list[str]:
-    return [
-        f"{key} was {card['inputs'].get(key)!r} and is now {value!r}"
-        for key, value in config.model_inputs().items()
-        if card["inputs"].get(key) != value
-    ]
 
 
 def models_for_days(run: Run) -> dict[date, str]:

@@ -29,7 +29,7 @@ def file_times(config: Config) -> dict[Path, FileTimes]:
     stored = _stored(config)
     times = {file: FileTimes(*entry[1]) for file, entry in stored.items() if entry[0] == stamps.get(file)}
     if unseen := [file for file in stamps if file not in times]:
-        times |= import_module("ringwatch.stages.spark").scan(config, unseen)
+        times |= import_module("ringwatch.stages.ingest").scan(config, unseen)
     if unseen or len(stored) != len(times):
         files = {str(file): [stamp, times[file]] for file, stamp in stamps.items()}
         write_json(Workspace(config.workspace).file_times, {"settings": _settings(config), "files": files})

@@ -20,6 +20,7 @@ TRANSACTIONS = pa.schema(
         "links": pa.list_(KEY),
         "amount": pa.float64(),
         "type": pa.string(),
+        "eligible": pa.bool_(),
         "numbers": pa.list_(pa.float32()),
         "categories": pa.list_(KEY),
         "label": LABEL,

@@ -21,7 +21,7 @@ from pydantic import (
 from ringwatch_jobs.durations import DAY, Duration
 
 # `date` is the name of the folder that holds a day's export.
-EXPORTED = ("id", "time", "source", "target", "amount", "score", "alert", "model_version", "date")
+EXPORTED = ("id", "time", "source", "target", "amount", "score", "alert", "model_version", "reasons", "date")
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ringwatch_models.detector import Detector, Network, build_network, detect, predict
 from ringwatch_models.encoder import Encoder
@@ -107,8 +109,9 @@ class _Learner:
         self._means: list[torch.Tensor] = list(self.averaged.parameters())
         head = list(network.classify.parameters())
         layers = [weight for weight in self._weights if not any(weight is other for other in head)]
+        groups: list[dict[str, Any]] = [{"params": layers}, {"params": head, "lr": recipe.head_learning_rate}]
         self.optimiser = torch.optim.Adam(
-            [{"params": layers}, {"params": head, "lr": recipe.head_learning_rate}],  # type: ignore[arg-type]
+            groups,
             recipe.learning_rate,
             weight_decay=recipe.weight_decay,
             decoupled_weight_decay=recipe.decoupled_decay,
@@ -128,8 +131,7 @@ class _Learner:
         self.optimiser.step()
         self.steps += 1
         kept = min(self.recipe.weight_averaging, self.steps / (self.steps + 9))
-        with torch.no_grad():
-            torch._foreach_lerp_(self._means, self._weights, 1 - kept)
+        get_ema_multi_avg_fn(kept)(self._means, self._weights, None)
 
 
 def _encoded(shards: Sequence[Shard], encoder: Encoder) -> Callable[[int], Shard]:

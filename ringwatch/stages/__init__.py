@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from ringwatch import registry, source
 from ringwatch.config import Config
+from ringwatch.model_inputs import node_split
 from ringwatch.runs import Run
 from ringwatch.workspace import Workspace
 
@@ -30,9 +31,9 @@ class Stage:
 INGEST = Stage(
     "ingest",
     "spark",
-    "spark:ingest",
+    "ingest:ingest",
     keys=("task", "transactions", "graph", "attributes", "labels", "max_bad_rows", "history", "split"),
-    state=lambda run: [source.fingerprint(run.config), run.config.model_inputs().get("split")],
+    state=lambda run: [source.fingerprint(run.config), node_split(run.config)],
 )
 GRAPH = Stage("graph", "spark", "spark:graph", ("ingest",), ("neighbours", "limits", "seed"))
 

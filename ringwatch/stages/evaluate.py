@@ -12,6 +12,7 @@ import yaml
 
 from ringwatch.clock import from_micros
 from ringwatch.model_files import load_scorers
+from ringwatch.model_inputs import model_inputs
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.predictions import Logits, own_values, predict_logits
 from ringwatch.stages.shard_files import Layout, ShardFiles
@@ -54,7 +55,7 @@ def evaluate(job: Job) -> Summary:
         "stack": stack.weights,
         "calibration": asdict(calibration),
         "threshold": threshold,
-        "inputs": config.model_inputs(),
+        "inputs": model_inputs(config),
         **layout._asdict(),
     }
     # Named by content, so that the same model has the same version wherever and whenever it is trained.

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from ringwatch import registry
 from ringwatch.model_files import load_model
+from ringwatch.model_inputs import changed_inputs
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.predictions import own_values, predict_period
 from ringwatch_jobs.settings import Period
@@ -29,7 +30,7 @@ def _judge(job: Job, challenger: str, champion: str | None) -> tuple[bool, str, 
     if champion is None:
         return True, "there is no champion yet", None
     card = registry.model_card(job.workspace, champion)
-    if changes := registry.changed_inputs(card, job.config):
+    if changes := changed_inputs(card, job.config):
         return True, f"champion {champion} cannot score this configuration ({'; '.join(changes)})", None
     split = job.held_out[-1]
     period = job.run.splits[split]

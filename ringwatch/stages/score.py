@@ -16,6 +16,7 @@ from ringwatch.errors import InputError
 from ringwatch.model_files import load_model
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.predictions import own_values, predict_period
+from ringwatch.stages.shard_files import NO_EDGES
 from ringwatch.workspace import Workspace, publish
 from ringwatch_jobs.settings import Period
 
@@ -30,9 +31,13 @@ def score(job: Job) -> Summary:
     # Every day is ready before the first is published.
     for day in run.days:
         _replace_export(workspace, day, job.scratch / str(day))
-    versions = ", ".join(dict.fromkeys(models.values()))
+    versions = list(dict.fromkeys(models.values()))
+    headline = f"{scored:,} scores and {alerts:,} alerts by model {', '.join(versions)}"
+    learned = registry.model_card(workspace, versions[-1])["relations"]
+    if learned != NO_EDGES and (new := sorted(set(job.inputs["graph"].summary["relations"]) - set(learned))):
+        headline += f"; left out until a model learns them: {', '.join(map(repr, new))}"
     return {
-        "headline": f"{scored:,} scores and {alerts:,} alerts by model {versions}",
+        "headline": headline,
         "published": [str(workspace.scores(day).relative_to(workspace.root)) for day in run.days],
     }
 

@@ -17,6 +17,8 @@ from ringwatch_models.shard import Array, Shard
 from ringwatch_models.summaries import with_summaries
 
 BATCH_ROWS = 16_384
+# A relation that no shard has.
+NO_EDGES = ["none"]
 
 
 class Layout(NamedTuple):
@@ -42,6 +44,7 @@ class ShardFiles(Sequence[Shard]):
         table, stored = graph.folder / "shards", Layout.of(graph.summary)
         features, relations = wanted or stored
         self._features = _places(features, stored.features)
+        assert min(self._features) >= 0
         self._relations = _places(relations, stored.relations)
         self._edited = _places([EDITED + name for name in relations], stored.relations)
         is_target = (ds.field("split") == split) & ds.field("weight").is_valid()

@@ -6,11 +6,18 @@ from ringwatch.config import Config
 from ringwatch.stages.job import Job
 from ringwatch.workspace import Workspace
 from ringwatch_jobs.frames import literal_path
-from ringwatch_jobs.session import start_spark
+from ringwatch_jobs.session import size_shuffles, start_spark
 
 
 def session(config: Config) -> SparkSession:
     return start_spark(config.spark, Workspace(config.workspace).spark_log)
+
+
+def prepare(job: Job, rows: int) -> None:
+    """Make the session ready for a job of about this many rows."""
+    spark = session(job.config)
+    spark.sparkContext.setCheckpointDir(f"file:{job.scratch}")
+    size_shuffles(spark, rows)
 
 
 def read(job: Job, stage: str, name: str) -> DataFrame:

@@ -4,7 +4,7 @@ from ringwatch.config import Config
 from ringwatch.errors import InputError
 from ringwatch.model_files import save_detector, save_trees
 from ringwatch.stages.job import Job, Summary
-from ringwatch.stages.shard_files import Layout, ShardFiles
+from ringwatch.stages.shard_files import NO_EDGES, Layout, ShardFiles
 from ringwatch_models.leaks import copies_label
 from ringwatch_models.runtime import best_device
 from ringwatch_models.training import Fit, Profile, profile_training, train_detector
@@ -14,7 +14,7 @@ from ringwatch_models.trees import train_trees
 def train(job: Job) -> Summary:
     config, layout = job.config, Layout.of(job.inputs["graph"].summary)
     if "edges" in config.detector.without:
-        layout = layout._replace(relations=["none"])
+        layout = layout._replace(relations=NO_EDGES)
     training, validation = (
         ShardFiles(job.inputs["graph"], split, layout) for split in ("train", "validation")
     )

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from ringwatch_jobs.batches import whole_keys
-from ringwatch_jobs.durations import HOUR, SECOND
+from ringwatch_jobs.durations import DAY, HOUR, SECOND
 from ringwatch_jobs.graph.history import describe_history
 from ringwatch_jobs.graph.layout import history_features, windows
 from ringwatch_jobs.graph.newest import LEAST_DEVIATION, NEWEST
@@ -16,7 +16,7 @@ SCHEMA = pa.schema(
     {
         **dict.fromkeys(("key", "party", "time", "row"), pa.int64()),
         "amount": pa.float64(),
-        **dict.fromkeys(("asks", "real", "linkable"), pa.bool_()),
+        **dict.fromkeys(("asks", "real", "linkable", "eligible"), pa.bool_()),
         "label_times": pa.list_(pa.int64()),
         "label_values": pa.list_(pa.int8()),
     }
@@ -38,7 +38,7 @@ def tables(draw):
                 len(rows),
                 random.choice([None, 0, -12.5, 0.1, 30, 999.99]),
             ),
-            *(random.random() < 0.9, real, random.random() < 0.9),
+            *(random.random() < 0.9, real, random.random() < 0.9, random.random() < 0.7),
             *(events, random.integers(-1, 2, len(events)).tolist()),
         )
         rows.append(dict(zip(SCHEMA.names, values, strict=True)))
@@ -72,8 +72,11 @@ def of_newest_rows(rows, now, own):
     median = np.median(amounts(rows)) if amounts(rows) else np.nan
     previous = amounts(rows[-1:]) or [np.nan]
     ages = [(now - rows[-nth]["time"]) / SECOND if len(rows) >= nth else np.nan for nth in (3, 10)]
+    ineligible = [
+        sum(not row["eligible"] and now - row["time"] <= span for row in rows) for span in (DAY, HISTORY)
+    ]
     largest = max(amounts(rows), default=np.nan)
-    return [compare(own, previous[0]), compare(own, median), compare(largest, median), *ages, 0]
+    return [compare(own, previous[0]), compare(own, median), compare(largest, median), *ages, 0, *ineligible]
 
 
 def of_newest_labels(rows, now, own):

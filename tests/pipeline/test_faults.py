@@ -47,6 +47,7 @@ def refuses(trained, project, capsys):
         ({}, ("train", "--as-of", "2030-01-01"), ["has no rows", "2026-02-14"]),
         ({}, ("score", "--date", "2026-02-09"), ["No model", "train --as-of 2026-02-09"]),
         ({}, ("stage", "walks", "--as-of", DAY), ["ingest has not run"]),
+        ({"transactions": {"time": "channel"}}, ("train",), ["'channel' is not a valid time", "'in store'"]),
         ({"labels": {"delay": None}}, TRAIN, ["labels.delay is required"]),
         ({"split": {"column": "part"}}, TRAIN, ["split.column is for undated labels"]),
         ({}, ("score",), ["--date"]),

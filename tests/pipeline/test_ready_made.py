@@ -93,10 +93,11 @@ def test_only_training_labels_are_inputs_and_never_to_their_own_node(graph, tmp_
     assert set(moved.index[moved]) <= near - {nodes.node[own]}
 
 
-def test_a_relation_with_no_edges_tonight(graph, tmp_path):
+def test_one_relation_has_no_edges_tonight_and_another_is_new(graph, tmp_path, capsys):
     project = graph.copy(tmp_path / "project")
-    project.write("edges", project.read("edges").query("kind == 'knows'"))
+    project.write("edges", project.read("edges").replace("met", "called"))
     assert project.run("score") == 0
+    assert "left out until a model learns them: 'edge called'" in capsys.readouterr().out
     assert (
         roc_auc_score(
             project.read("nodes").set_index("node").sort_index().fraud, project.scores(today()).score

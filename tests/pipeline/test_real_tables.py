@@ -84,7 +84,7 @@ def test_only_the_files_that_a_run_needs_are_read_and_rejects_are_listed(real, t
     pd.testing.assert_frame_equal(project.scores(), real.scores(), atol=1e-6, rtol=0)
 
     new.with_name("bad.parquet").unlink()
-    monkeypatch.delattr("ringwatch.stages.spark.scan")  # No file is new, so none is scanned again.
+    monkeypatch.delattr("ringwatch.stages.ingest.scan")  # No file is new, so none is scanned again.
     assert project.run("score", "--date", DAY) == 0
     assert not list(project.work.glob("rejects/*"))
 

@@ -36,9 +36,9 @@ def describe_history(batch: pa.RecordBatch, history: int, delay: int, neighbours
     ends, starts = positions(real, [0])[:, 0], positions(real, spans)
     # A window for labels begins where labels begin to exist.
     label_starts = positions(real, [min(delay + span, history) for span in spans])
-    known = _known_labels(batch.filter(real), query_key, now, label_starts, ends, neighbours)
-    parties = pc.dictionary_encode(batch["party"].filter(real)).indices.fill_null(-1).to_numpy()
-    features = _features(time[real], amount[real], parties, now, amount[asks], starts, ends, known)
+    members = batch.filter(real)
+    known = _known_labels(members, query_key, now, label_starts, ends, neighbours)
+    features = _features(members, amount[real], now, amount[asks], starts, ends, known)
 
     first_linkable, end_linkable = positions(linkable, [history, 0]).T
     newest = newest_positions(first_linkable, end_linkable, neighbours)
@@ -59,9 +59,8 @@ def _known_labels(
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _features(
-    times: Array,
+    members: pa.RecordBatch,
     amounts: Array,
-    parties: Array,
     now: Array,
     own: Array,
     starts: Array,
@@ -69,6 +68,8 @@ def _features(
     known: KnownLabels,
 ) -> Array:
     """In the order of `layout.history_features`; NaN where there is nothing to measure."""
+    times, eligible = arrays(members, "time", "eligible")
+    parties = pc.dictionary_encode(members["party"]).indices.fill_null(-1).to_numpy()
     counts = ends[:, None] - starts
     means = _window_means(amounts, starts, ends)
     own_over_mean, mean_over_long_run = compare(own[:, None], means), compare(means, means[:, -1:])
@@ -93,7 +94,7 @@ def _features(
         known.genuine_since_fraud,
     ]
     flat = windowed.reshape(len(now), windowed.shape[1] * windowed.shape[2])
-    of_rows = describe_rows(times, amounts, now, own, starts[:, -1], ends)
+    of_rows = describe_rows(times, amounts, eligible, now, own, starts[:, -1], ends)
     of_labels = describe_labels(amounts, parties, own, known.newest_known, known.newest_labels)
     return np.concatenate([flat, np.stack(overall, axis=1), of_rows, of_labels], axis=1, dtype=np.float32)
 

@@ -29,6 +29,8 @@ OF_NEWEST_ROWS = (
     "time since third previous",
     "time since tenth previous",
     "count in 10min",
+    "ineligible in 1d",
+    "ineligible",
 )
 OF_NEWEST_LABELS = (
     "fraud rate in 3 labels",

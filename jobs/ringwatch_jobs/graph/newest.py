@@ -21,15 +21,20 @@ def compare(first: float, second: float) -> float:
 
 
 @njit(cache=True)
-def describe_rows(times: Array, amounts: Array, now: Array, own: Array, starts: Array, ends: Array) -> Array:
+def describe_rows(
+    times: Array, amounts: Array, eligible: Array, now: Array, own: Array, starts: Array, ends: Array
+) -> Array:
     """In the order of `OF_NEWEST_ROWS`. Query q sees the rows starts[q]:ends[q]."""
     found, ordered = np.full((len(now), ROW_FEATURES), np.nan), np.empty(NEWEST)
     for query, features in enumerate(found):
-        end, held, largest, burst = ends[query], 0, -np.inf, 0
+        end, held, largest = ends[query], 0, -np.inf
+        features[5:] = 0
         count = min(end - starts[query], NEWEST)
         for at in range(end - count, end):
             age = now[query] - times[at]
-            burst += age <= 600 * SECOND
+            features[5] += age <= 600 * SECOND
+            features[6] += not eligible[at] and age <= DAY
+            features[7] += not eligible[at]
             if not np.isnan(amounts[at]):
                 _insert(ordered, held, amounts[at])
                 held += 1
@@ -41,7 +46,6 @@ def describe_rows(times: Array, amounts: Array, now: Array, own: Array, starts: 
         for slot, nth in ((3, 3), (4, 10)):
             if count >= nth:
                 features[slot] = (now[query] - times[end - nth]) / SECOND
-        features[5] = burst
     return found
 
 

@@ -57,4 +57,6 @@ def _history(rows: DataFrame, grouping: Grouping, settings: GraphSettings) -> Da
     describe = partial(
         describe_history, history=settings.history, delay=settings.delay, neighbours=settings.neighbours
     )
-    return map_by_key(keyed_rows(rows, grouping, "label_times", "label_values"), "key", describe, HISTORY)
+    return map_by_key(
+        keyed_rows(rows, grouping, "eligible", "label_times", "label_values"), "key", describe, HISTORY
+    )

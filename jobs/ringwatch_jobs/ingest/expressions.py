@@ -1,12 +1,13 @@
 """The user's Spark SQL in `where`, `derive` and `labels.eligible`. It may look at its own row only."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
 from ringwatch_jobs.errors import InputError
 
@@ -29,6 +30,7 @@ class Expression:
     key: str
     text: str
     reads: tuple[str, ...]
+    _checked: list[StructType] = field(default_factory=list)
 
     @classmethod
     def parse(cls, spark: SparkSession, key: str, text: str) -> "Expression":
@@ -50,6 +52,12 @@ class Expression:
     def on(self, frame: DataFrame, condition: bool = False) -> Column:
         """Checked against the columns of a frame, where its functions and types can be known."""
         column = F.expr(self.text)
+        if frame.schema not in self._checked:  # A partition column makes a frame for each of its values.
+            self._check(frame, column, condition)
+            self._checked.append(frame.schema)
+        return column.cast("boolean") if condition else column
+
+    def _check(self, frame: DataFrame, column: Column, condition: bool) -> None:
         try:
             selected = frame.select(column)
             plan = selected._jdf.queryExecution().analyzed()
@@ -65,7 +73,6 @@ class Expression:
         if len(types) != 1 or (condition and types[0] not in ("boolean", "string", "void")):
             wanted = "true or false" if condition else "one value"
             raise InputError(f"{self.key} must give {wanted}, and gives {', '.join(types)}.")
-        return column.cast("boolean") if condition else column
 
 
 def _refuse_unless_row_wise(spark: SparkSession, key: str, node: Any) -> None:

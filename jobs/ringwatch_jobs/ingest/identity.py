@@ -38,7 +38,7 @@ def with_made_ids(rows: DataFrame) -> DataFrame:
     hashed = rows.withColumn("hash", F.substring(F.sha2(F.to_json(F.struct(*CONTENT)), 256), 1, 24))
     first_known = F.get("label_times", 0).asc_nulls_last()
     copy = F.row_number().over(
-        Window.partitionBy("hash").orderBy(first_known, "label_values", "label_times", "kept")
+        Window.partitionBy("hash").orderBy(first_known, "label_values", "label_times", "kept", "eligible")
     )
     made = hashed.withColumn("id", F.concat_ws("-", "hash", copy))
     return made.withColumn("own", F.col("own").withField("id", F.col("id")))

@@ -43,8 +43,10 @@ class Intake:
         self, records: DataFrame, rows: DataFrame, key: str, absent: str, training: bool
     ) -> None:
         """Report the labelled `id`s whose `key` is not among the rows. To train, one at least must be."""
-        found = records.join(rows.select(key, F.lit(True).alias("found")), key, "left")
-        missing = F.when(F.col("found").isNull(), F.col("id"))
+        # The rows are many and the records few, so the rows are sifted first.
+        matched = rows.select(key).join(records, key, "left_semi").distinct()
+        found = records.join(matched.withColumn("found", F.lit(True)), key, "left")
+        missing = F.when(F.col("found").isNull(), F.coalesce("id", F.lit("")))
         listed, unmatched, example = found.agg(F.count("*"), F.count(missing), F.min(missing)).collect()[0]
         if training and listed and unmatched == listed:
             raise InputError(f"Every id in labels.path is {absent}, such as {example!r}; correct labels.id.")

@@ -122,10 +122,11 @@ def with_label_events(rows: DataFrame, labels: LabelSettings, end: int) -> DataF
     latest = F.try_element_at("events.label" if labels.unlisted == "genuine" else "recorded.label", F.lit(-1))
     values, label = F.col("events.label"), F.coalesce(latest, F.lit(UNKNOWN))
     if labels.eligible:  # A declined payment can be found to be fraud, but nothing shows it to be genuine.
-        eligible = F.coalesce("eligible", F.lit(False))
 
         def unless_genuine(value: Column) -> Column:
-            return F.when(eligible | (value != GENUINE), value).otherwise(F.lit(UNKNOWN).cast("byte"))
+            return F.when(F.col("eligible") | (value != GENUINE), value).otherwise(
+                F.lit(UNKNOWN).cast("byte")
+            )
 
         values, label = F.transform(values, unless_genuine), unless_genuine(label)
     return rows.withColumns({"label_times": F.col("events.at"), "label_values": values, "label": label})

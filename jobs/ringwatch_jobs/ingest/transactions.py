@@ -42,7 +42,7 @@ def read_transactions(
         rows = labelling.without_early_records(intake, rows, labels)
     rows = labelling.with_label_events(rows, labels, period.end) if labels else labelling.without_labels(rows)
     if settings.id:
-        content = (*identity.CONTENT, "kept", "label_times", "label_values")
+        content = (*identity.CONTENT, "kept", "eligible", "label_times", "label_values")
         fix = "Keep one version of each, or leave transactions.id out to keep every row."
         rows = identity.drop_agreeing_copies(rows, content, settings.id, fix)
     else:
@@ -75,8 +75,7 @@ def _parse(
         copied = kept(columns, table, settings.keep)
         parsed["own"] = F.struct(*(column.alias(name) for name, column in (own | copied).items()))
         parsed["kept"] = F.array(*(columns[name].text() for name in settings.keep)).cast("array<string>")
-        if conditions:
-            parsed["eligible"] = columns[ELIGIBLE].column
+        parsed["eligible"] = columns[ELIGIBLE].column.eqNullSafe(True) if conditions else F.lit(True)
         if labels and not labels.path:
             records, bad_record = labelling.inline_labels(columns, labels, settings, end)
             parsed |= records

@@ -1,30 +1,6 @@
 """The three kinds of input. Each module has the functions of `Input`, and the Spark stages do the rest."""
 
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from ringwatch.stages.inputs import accounts, ready_made, transactions
+from ringwatch.stages.inputs.interface import Input
 
-from pyspark.sql import DataFrame
-
-from ringwatch.stages.job import Job
-from ringwatch_jobs.ingest.intake import Intake
-from ringwatch_jobs.settings import Span
-
-
-class Ingested(NamedTuple):
-    """What will be scored, with its `time`, `split` and `label`, and how many rows Spark has to move."""
-
-    scored: DataFrame
-    rows: int
-    features: list[str]
-    relations: list[str]
-
-
-class Input(Protocol):
-    def ingest(self, job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
-        """Read the user's files into the stage's tables. `files` are the transactions that the run needs."""
-
-    def nodes(self, job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
-        """With `split`, features and neighbours. Given edits, only training needs them."""
-
-    def party_edges(self, job: Job) -> DataFrame:
-        """The graph that TGEditor edits and the statistics describe."""
+INPUTS: dict[str, Input] = {"transaction": transactions, "account": accounts, "graph": ready_made}

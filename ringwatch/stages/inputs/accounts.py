@@ -7,7 +7,8 @@ from pyspark.sql import functions as F
 
 from ringwatch.clock import describe
 from ringwatch.stages import tables
-from ringwatch.stages.inputs import Ingested, snapshots
+from ringwatch.stages.inputs import snapshots
+from ringwatch.stages.inputs.interface import Ingested
 from ringwatch.stages.job import Job
 from ringwatch_jobs.edits import apply_edits, unedited
 from ringwatch_jobs.ingest.attributes import join_attributes, read_attributes

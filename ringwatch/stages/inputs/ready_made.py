@@ -5,7 +5,8 @@ from pathlib import Path
 from pyspark.sql import DataFrame
 
 from ringwatch.stages import tables
-from ringwatch.stages.inputs import Ingested, snapshots
+from ringwatch.stages.inputs import snapshots
+from ringwatch.stages.inputs.interface import Ingested
 from ringwatch.stages.job import Job
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.nodes import ready_made

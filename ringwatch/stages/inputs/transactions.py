@@ -5,7 +5,7 @@ from pathlib import Path
 from pyspark.sql import DataFrame
 
 from ringwatch.stages import tables
-from ringwatch.stages.inputs import Ingested
+from ringwatch.stages.inputs.interface import Ingested
 from ringwatch.stages.job import Job
 from ringwatch_jobs.edits import apply_edits, unedited
 from ringwatch_jobs.graph import layout

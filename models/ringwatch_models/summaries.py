@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from numba import njit
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from ringwatch_models.shard import Array, Shard
 
@@ -32,17 +32,21 @@ def with_summaries(shard: Shard, known: Array) -> Shard:
     columns = [_shape(joined.indptr, joined.indices, joined.data, known, targets)]
     joined.data[:] = 1
 
+    # A neighbour that everyone has says little, so it counts by one over its own number of neighbours.
+    rarity = diags_array(1 / np.maximum(np.diff(joined.indptr), 1))
+    near = joined[targets]
     tally = np.column_stack([np.ones(size), known == 1, known >= 0])
-    for edges in [*relations, joined[targets]]:
-        degree, frauds, labelled = (edges @ tally).T
+    for edges in [*relations, near, near @ rarity]:
+        degree, frauds, labelled = (edges.sorted_indices() @ tally).T
         columns += [degree, frauds, frauds / labelled]
 
     # On a log scale, so that one huge value does not stand for a whole neighbourhood.
     logs = np.arcsinh(shard.numbers, dtype=np.float64)
-    one_hop = _means(joined, logs)
     separately = shard.relations * logs.shape[1] <= MOST_MEANS
-    columns += [_means(edges, logs) for edges in relations] if separately else [one_hop[targets]]
-    columns.append(_means(joined[targets], one_hop))
+    columns += [
+        _means((edges @ rarity).sorted_indices(), logs) for edges in (relations if separately else [near])
+    ]
+    columns.append(_means(near, _means(joined, logs)))
 
     found = np.column_stack(columns)
     numbers = np.pad(shard.numbers, ((0, 0), (0, found.shape[1])), constant_values=np.nan)

@@ -45,6 +45,7 @@ def test_against_networkx(case):
     for node in range(NODES):
         two_way, triangles, clustering = found[node, :3]
         degree, frauds = found[node, SHAPE_FEATURES:][:2]
+        near = list(first[node])
         assert two_way == len(set(first[node]) & set(second[node]))
         assert triangles == 2 * nx.triangles(joined, node)
         assert clustering == pytest.approx(nx.clustering(joined, node))
@@ -52,7 +53,9 @@ def test_against_networkx(case):
             known[far] == 1 for near in joined[node] for far in joined[near] if far != node
         )
         assert (degree, frauds) == (first.degree[node], (known[list(first[node])] == 1).sum())
-        assert found[node, -3] == pytest.approx(np.mean(list(first[node])) / 10, abs=1e-6)
+        assert found[node, -3] == pytest.approx(
+            np.average(near, weights=[1 / joined.degree[other] for other in near]) / 10, abs=1e-6
+        )
 
 
 def test_no_summary_depends_on_its_own_label_or_on_the_other_targets(case):

@@ -16,7 +16,7 @@ DAYS, AS_OF = 50, "2026-02-20"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    simulation = Simulation(DAYS, parser.parse_args().rows // DAYS, real_tables=True)
+    simulation = Simulation(DAYS, parser.parse_args().rows // DAYS)
     with TemporaryDirectory() as folder:
         config = write_demo(Path(folder), simulation)
         real = yaml.safe_load(config.read_text()) | {"max_bad_rows": 100, "history": "12d"}

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def write_demo(folder: Path, simulation: Simulation | None = None) -> Path:
         config.write_bytes((files("ringwatch") / "demo.yaml").read_bytes())
     if not data.exists():
         with stage_progress("simulate") as progress:
-            rows = simulate(draft, simulation or Simulation(real_tables=True))
+            rows = simulate(draft, replace(simulation or Simulation(), real_tables=True))
             publish(draft, data)
             progress.finish(f"{rows:,} payments in {data}")
     return config

@@ -33,7 +33,11 @@ INGEST = Stage(
     "spark",
     "ingest:ingest",
     keys=("task", "transactions", "graph", "attributes", "labels", "max_bad_rows", "history", "split"),
-    state=lambda run: [source.fingerprint(run.config), node_split(run.config)],
+    state=lambda run: [
+        source.fingerprint(run.config),
+        node_split(run.config),
+        run.allow_empty and run.config.kind == "account",
+    ],
 )
 GRAPH = Stage("graph", "spark", "spark:graph", ("ingest",), ("neighbours", "limits", "seed"))
 

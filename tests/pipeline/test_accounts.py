@@ -125,6 +125,11 @@ def test_a_score_depends_on_no_later_row_or_label_and_on_no_shard_or_other_day(d
     assert len(project.scores("2026-03-02")) == len(dated.scores(DAY)) + 301
 
 
+def test_a_snapshot_that_sees_no_transaction_is_refused(dated, tmp_path, capsys):
+    assert dated.copy(tmp_path / "project").run("score", "--date", "2026-04-01") == 2
+    assert "the last transaction is from 2026-03-01" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [

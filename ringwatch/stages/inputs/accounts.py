@@ -5,7 +5,8 @@ from pathlib import Path
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ringwatch.clock import describe
+from ringwatch.clock import day_period, describe
+from ringwatch.errors import InputError
 from ringwatch.stages import tables
 from ringwatch.stages.inputs import snapshots
 from ringwatch.stages.inputs.interface import Ingested
@@ -35,8 +36,7 @@ def ingest(job: Job, intake: Intake, files: list[Path], span: Span | None) -> In
     count, last = rows.agg(F.count("*"), F.max("time")).collect()[0]
     if run.days:
         parties = accounts.with_labelled_ids(parties, records)
-        if count and last < run.splits["score"].start:
-            intake.remarks.append(f"the last transaction is from {describe(last, run.zone)}")
+        _check_for_recent_rows(job, intake, last)
     listed = snapshots.labelled_nodes(job, accounts.as_nodes(parties), records, span)
     for table in config.account_attributes:
         facts = read_attributes(intake, table, settings, "party", run.end)
@@ -61,6 +61,20 @@ def party_edges(job: Job) -> DataFrame:
     end = job.run.splits["train"].end
     window = Period(min(_ends(job)) - job.config.lookback, end)
     return adjacency.party_edges(accounts.labelled_by_parties(rows, listed), window)
+
+
+def _check_for_recent_rows(job: Job, intake: Intake, last: int | None) -> None:
+    """A quiet day still has a snapshot. One that sees no transaction at all means that input is missing."""
+    run = job.run
+    if last is None or last >= day_period(run.days[-1], run.zone).start:
+        return
+    remark = f"the last transaction is from {describe(last, run.zone)}"
+    if last < run.end - job.config.lookback and not run.allow_empty:
+        raise InputError(
+            f"{job.config.payments.path} has nothing within history of {run.days[-1]}; {remark}. "
+            "Wait for the input, or pass --allow-empty."
+        )
+    intake.remarks.append(remark)
 
 
 def _ends(job: Job) -> list[int]:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
 COLUMN_DROPOUT = 0.3
+# With fewer, no other column can stand in for a dropped one, and the layers fail to learn from it.
+FEWEST_COLUMNS_TO_DROP = 32
 
 
 class LayerTrace(NamedTuple):
@@ -121,7 +123,9 @@ class H2FDetector(nn.Module):
     def _enter(self, x: Tensor, embedded: Tensor) -> Tensor:
         """`enter` on the centred ranks and the embeddings. It is all done to the weights, as x is large."""
         on_x, on_embedded = self.enter.weight.split([self.shared, embedded.shape[1]], 1)
-        on_x = on_x * dropout_mask(on_x[:1], COLUMN_DROPOUT, self.training)
+        on_x = on_x * dropout_mask(
+            on_x[:1], COLUMN_DROPOUT, self.training and self.shared >= FEWEST_COLUMNS_TO_DROP
+        )
         return (
             torch.addmm(self.enter.bias - on_x.sum(1) / 2, x, on_x.T).addmm_(embedded, on_embedded.T).relu_()
         )

@@ -83,9 +83,10 @@ def read_results(results: Path) -> list[dict[str, Any]]:
 
 
 def table(results: list[dict[str, Any]]) -> str:
-    """Mean and standard deviation over the seeds, in Markdown."""
+    """Mean and standard deviation over the seeds, in Markdown. One seed has no deviation."""
     figures = pd.DataFrame(results).groupby(["arm", "set"]).figure
-    cells = figures.agg(lambda seeds: f"{seeds.mean():.3f} ± {seeds.std():.3f}").unstack(fill_value="")
+    spread = figures.std().map(lambda deviation: f" ± {deviation:.3f}" if deviation >= 0 else "")
+    cells = (figures.mean().map("{:.3f}".format) + spread).unstack(fill_value="")
     names = [name for name in SETS if name in cells]
     rows = [[arm, *cells.loc[arm, names]] for arm in ARMS if arm in cells.index]
     return "\n".join(f"| {' | '.join(row)} |" for row in [["arm", *names], ["---"] * (len(names) + 1), *rows])

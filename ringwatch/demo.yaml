@@ -27,4 +27,5 @@ labels:
   delay: 10d
 history: 30d
 split: {train: 50d, validation: 10d, test: 10d}
+detector: {epochs: 20}  # keeps the demo short; without it, training stops by itself
 alerts: {budget: 15}

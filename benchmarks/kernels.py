@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from resource import RUSAGE_SELF, getrusage
 
 import numpy as np
 import pyarrow as pa
@@ -42,16 +43,28 @@ def cliques(nodes: int, size: int) -> torch.Tensor:
     return groups[:, pairs].flatten(0, 1).T.contiguous().to(DEVICE)
 
 
-def epoch_seconds(network: torch.nn.Module, loss: Callable[[], torch.Tensor]) -> float:
-    optimiser = torch.optim.Adam(network.parameters())
-    return seconds(lambda: (optimiser.zero_grad(), loss().backward(), optimiser.step()))
+def epoch(network: torch.nn.Module, loss: Callable[[], torch.Tensor]) -> tuple[float, float]:
+    """Seconds, and the gigabytes at most held so far: by the process or, on a GPU, by this work."""
+    optimiser = torch.optim.Adam(network.parameters(), fused=True)
+    if DEVICE.type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+    took = seconds(
+        lambda: (optimiser.zero_grad(), loss().backward(), optimiser.step()),
+        3 if DEVICE.type == "cpu" else 30,
+    )
+    peak = (
+        torch.cuda.max_memory_allocated()
+        if DEVICE.type == "cuda"
+        else 1024 * getrusage(RUSAGE_SELF).ru_maxrss
+    )
+    return took, peak / 1e9
 
 
 def detector_epoch(nodes: int) -> None:
     edges = [cliques(nodes, size) for size in CLIQUE_SIZES]
     x, labels = torch.randn(nodes, FEATURES, device=DEVICE), (torch.rand(nodes, device=DEVICE) < 0.15).long()
     detector, hops = H2FDetector(FEATURES, len(edges)).to(DEVICE), [Adjacency.from_edges(edges, nodes)] * 2
-    ours = epoch_seconds(detector, lambda: detector_loss(detector.detect(x, hops), labels))
+    ours, our_memory = epoch(detector, lambda: detector_loss(detector.detect(x, hops), labels))
 
     peer = torch.nn.ModuleList(GATConv(FEATURES, 8, heads=4, add_self_loops=False) for _ in range(6)).to(
         DEVICE
@@ -67,10 +80,10 @@ def detector_epoch(nodes: int) -> None:
             )
         return torch.nn.functional.cross_entropy(h, labels)
 
-    theirs = epoch_seconds(peer, peer_loss)
+    theirs, their_memory = epoch(peer, peer_loss)
     print(
-        f"== detector epoch, {nodes:,} nodes, {len(hops[0].senders):,} edges, {DEVICE}: "
-        f"{ours:.2f} s; PyG GATConv {theirs:.2f} s; {theirs / ours:.1f} times"
+        f"== detector epoch, {nodes:,} nodes, {len(hops[0].senders):,} edges, {DEVICE}: {ours:.4f} s, {our_memory:.2f} GB; "
+        f"PyG GATConv {theirs:.4f} s, {their_memory:.2f} GB; {theirs / ours:.1f} times"
     )
 
 
@@ -89,7 +102,7 @@ def editor_round(vertices: int) -> None:
         return walks, real_steps(graph, walks, random, DEVICE)
 
     play = adversarial_game(graph, Generator().to(DEVICE), Critic().to(DEVICE), draw, random)
-    print(f"== TGEditor round, {vertices:,} vertices, {DEVICE}: {seconds(play, 9):.2f} s")
+    print(f"== TGEditor round, {vertices:,} vertices, {DEVICE}: {seconds(play, 9):.3f} s")
 
 
 def walk_steps(vertices: int, edges: int, walks: int) -> None:
@@ -120,7 +133,7 @@ def walk_steps(vertices: int, edges: int, walks: int) -> None:
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    for size in (11_488, 45_954):
+    for size in (45_954, 11_488):
         detector_epoch(size)
     for size in (3_390, 1_000_000):
         editor_round(size)

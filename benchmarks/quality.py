@@ -5,13 +5,10 @@ Results are appended to a file, and a repeat takes up where the last one stopped
 
 import argparse
 import json
-import os
 import shutil
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +17,7 @@ import pandas as pd
 import yaml
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from grids import read_results, run_in_parallel
 from public_sets import SETS, Protocol
 from ringwatch.cli import main as ringwatch
 
@@ -78,10 +76,6 @@ def run_arms(name: str, seed: int, arms: list[str], data: Path, results: Path) -
             print(f"{name}, seed {seed}, {arm}: {graded['figure']:.3f} in {graded['seconds']} s", flush=True)
 
 
-def read_results(results: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in results.read_text().splitlines()] if results.exists() else []
-
-
 def table(results: list[dict[str, Any]]) -> str:
     """Mean and standard deviation over the seeds, in Markdown. One seed has no deviation."""
     figures = pd.DataFrame(results).groupby(["arm", "set"]).figure
@@ -103,17 +97,13 @@ def main() -> None:
         "--jobs", type=int, default=2, help="how many sets run at once; each needs up to 10 GB"
     )
     options = parser.parse_args()
-    threads = str(max(len(os.sched_getaffinity(0)) // options.jobs, 1))
-    os.environ.update(OMP_NUM_THREADS=threads, NUMBA_NUM_THREADS=threads, SPARK_LOCAL_IP="127.0.0.1")
     options.results.parent.mkdir(parents=True, exist_ok=True)
     done = {(result["set"], result["seed"], result["arm"]) for result in read_results(options.results)}
-    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        runs = []
-        for name, seed in product(options.sets, options.seeds):
-            if arms := [arm for arm in options.arms if (name, seed, arm) not in done]:
-                runs.append(pool.submit(run_arms, name, seed, arms, options.data.resolve(), options.results))
-        for run in runs:
-            run.result()
+    cases = []
+    for name, seed in product(options.sets, options.seeds):
+        if arms := [arm for arm in options.arms if (name, seed, arm) not in done]:
+            cases.append((name, seed, arms, options.data.resolve(), options.results))
+    run_in_parallel(run_arms, cases, options.jobs)
     print(table(read_results(options.results)))
 
 

@@ -23,9 +23,9 @@ def run_all(run: Run) -> dict[str, Output]:
         return {name: _execute(run, stage) for name, stage in _stages(run).items()}
 
 
-def run_stage(run: Run, name: str) -> None:
+def run_stage(run: Run, name: str) -> Output:
     with Workspace(run.config.workspace).lock(run.name):
-        _execute(run, _stages(run)[name])
+        return _execute(run, _stages(run)[name])
 
 
 def current_span(config: Config) -> Span:

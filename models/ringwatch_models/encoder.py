@@ -1,12 +1,12 @@
 """Raw columns to network inputs, by rules fitted once on training rows and stored with the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numba import njit, prange
 
 from ringwatch_models.h2fdetector.heads import MISSING
-from ringwatch_models.shard import Array, Shard
+from ringwatch_models.shard import Array
 
 KNOTS = 64
 MOST_CATEGORIES = 1000
@@ -48,10 +48,6 @@ class Encoder:
     @property
     def vocabulary_sizes(self) -> list[int]:
         return [len(vocabulary) + 1 for vocabulary in self.vocabularies]
-
-    def encode(self, shard: Shard) -> Shard:
-        numbers, codes = self.encode_rows(shard.numbers, shard.categories)
-        return replace(shard, numbers=numbers, categories=codes, private=self.private)
 
     def encode_rows(self, numbers: Array, categories: Array) -> tuple[Array, Array]:
         codes = categories[:, self.coded]

@@ -54,12 +54,12 @@ class PlainGat(nn.Module):
         return Detection(self.classify(h), layers)
 
 
-def gat_loss(detection: Detection, labels: Tensor, sample: Tensor | None = None) -> Tensor:
+def gat_loss(detection: Detection, labels: Tensor, balanced: bool = True) -> Tensor:
     """Cross-entropy, plus a * mean distance along edges + (1 - a) / mean distance of random pairs.
 
     Distances are in the first layer's output, which both ends of the last layer's edges have.
     """
-    loss = classification_loss(detection, labels, sample)
+    loss = classification_loss(detection, labels, balanced)
     embeddings, edges = detection.layers[0].embeddings, detection.layers[-1].adjacency
     if not len(edges.senders):
         return loss

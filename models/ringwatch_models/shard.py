@@ -52,6 +52,22 @@ class Shard:
             )
         return nodes, hops
 
+    def around_targets(self, layers: int) -> "Shard":
+        """Only what the targets' scores depend on. The targets come first."""
+        nodes, (edges, *_) = self.neighbourhood(self.targets, layers)
+        offsets = np.pad(
+            edges.offsets.numpy(), (0, (len(nodes) - edges.n_receivers) * self.relations), "edge"
+        )
+        return replace(
+            self,
+            numbers=self.numbers[nodes],
+            categories=self.categories[nodes],
+            offsets=offsets,
+            senders=edges.senders.numpy(),
+            labels=self.labels[nodes],
+            targets=np.arange(len(self.targets)),
+        )
+
     def with_relations(self, chosen: Sequence[int]) -> "Shard":
         """Only these relations, in this order; -1 is one with no edges."""
         if list(chosen) == list(range(self.relations)):

@@ -4,24 +4,28 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from io import BytesIO
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from ringwatch_models.detector import Detector, Network, build_network, detect, predict
+from ringwatch_models.detector import Detector, Network, Resident, build_network, detect, predict
 from ringwatch_models.encoder import Encoder
 from ringwatch_models.errors import DataError
 from ringwatch_models.gat import gat_loss
 from ringwatch_models.h2fdetector import detector_loss
+from ringwatch_models.metrics import resampled_ap
 from ringwatch_models.runtime import best_device, seeded
 from ringwatch_models.settings import DetectorSettings, Recipe
 from ringwatch_models.shard import Array, Shard
 
 STOPPING_METRICS = {"average_precision": average_precision_score, "roc_auc": roc_auc_score}
 PROFILE_ROWS = 20_000
+FINE_TUNING_PATIENCE = 3
+EPOCH_SEEDS = 2**20
 # Targets share neighbours, so large batches do less work.
 VALIDATION_BATCH = 32_768
 
@@ -49,7 +53,23 @@ class Fit:
     detector: Detector
     epochs: int
     best_epoch: int
-    validation_ap: float
+    validation_labels: Array
+    validation_logits: Array
+
+    @property
+    def validation_ap(self) -> float:
+        return float(average_precision_score(self.validation_labels, self.validation_logits))
+
+    def chance_of_beating(self, other: "Fit") -> float:
+        """The share of paired resamples of the validation rows in which it has the better AP."""
+        ours, theirs = resampled_ap(self.validation_labels, [self.validation_logits, other.validation_logits])
+        return float(np.mean(ours > theirs))
+
+
+class Checkpoint(Protocol):
+    def load(self) -> bytes | None: ...
+
+    def save(self, state: bytes) -> None: ...
 
 
 def profile_training(shards: Sequence[Shard], seed: int) -> Profile:
@@ -76,28 +96,52 @@ def train_detector(
     settings: DetectorSettings,
     seed: int,
     report: Callable[[str], None] = lambda _: None,
+    checkpoint: Checkpoint | None = None,
+    start: Detector | None = None,
 ) -> Fit:
-    """Shards may load on access: only one of each sequence is held at a time."""
-    recipe, encoder = settings.recipe, profile.encoder
-    training_shard, validation_shard = _encoded(training, encoder), _encoded(validation, encoder)
+    """Shards may load on access: only one of each sequence is held at a time.
+
+    Given a detector to `start` from, training goes on from its weights, and is less patient.
+    """
+    recipe, encoder, device = settings.recipe, profile.encoder, best_device()
+    patience = FINE_TUNING_PATIENCE if start else recipe.patience
     genuine_rate = max(recipe.genuine_per_fraud * profile.frauds, recipe.least_genuine) / profile.genuine
-    with seeded(seed) as random:
-        network = build_network(encoder, profile.relations, recipe.architecture).to(best_device())
-        learner = _Learner(network, recipe)
-        best_metric, best_epoch = -np.inf, 0
-        for epoch in range(1, (settings.epochs or recipe.max_epochs) + 1):
-            for shard in map(training_shard, random.permutation(len(training))):
-                for targets in _batches(shard, genuine_rate, recipe.batch_size, random):
-                    learner.step(shard, targets, turn=int(random.integers(2**31)))
-            labels, logits = _validate(learner.averaged, map(validation_shard, range(len(validation))))
-            metric = STOPPING_METRICS[recipe.stop_on](labels, logits)
-            report(f"epoch {epoch}, validation {recipe.stop_on.replace('_', ' ')} {metric:.3f}")
-            if metric > best_metric:
-                best_metric, best_epoch, best = metric, epoch, deepcopy(learner.averaged)
-                best_ap = float(average_precision_score(labels, logits))
-            elif settings.epochs is None and epoch - best_epoch >= recipe.patience:
-                break
-    return Fit(Detector(encoder, best), epoch, best_epoch, best_ap)
+
+    @lru_cache(maxsize=1)
+    def training_shard(index: int) -> Resident:
+        return Resident.of(training[index], encoder, device)
+
+    @lru_cache(maxsize=1)
+    def validation_shard(index: int) -> Resident:
+        shard = validation[index]
+        labelled = replace(shard, targets=shard.targets[shard.labels[shard.targets] >= 0])
+        return Resident.of(labelled.around_targets(recipe.architecture.layers), encoder, device)
+
+    with seeded(seed):
+        network = build_network(encoder, profile.relations, recipe.architecture).to(device)
+    if start:
+        network.load_state_dict(start.network.state_dict())
+    learner, best, history = _Learner(network, recipe), deepcopy(network), []
+    if checkpoint and (stored := checkpoint.load()):
+        history = learner.restore(stored, best)
+
+    while len(history) < (settings.epochs or recipe.max_epochs):
+        if settings.epochs is None and history and len(history) - 1 - np.argmax(history) >= patience:
+            break
+        # Each epoch has its own seed, so a resumed training goes on exactly as it would have.
+        with seeded(seed * EPOCH_SEEDS + len(history) + 1) as random:
+            for resident in map(training_shard, random.permutation(len(training))):
+                for targets in _batches(resident.shard, genuine_rate, recipe.batch_size, random):
+                    learner.step(resident, targets, turn=int(random.integers(2**31)))
+        validated = _validate(learner.averaged, map(validation_shard, range(len(validation))))
+        history.append(float(STOPPING_METRICS[recipe.stop_on](*validated)))
+        report(f"epoch {len(history)}, validation {recipe.stop_on.replace('_', ' ')} {history[-1]:.3f}")
+        if np.argmax(history) == len(history) - 1:
+            best.load_state_dict(learner.averaged.state_dict())
+        if checkpoint:
+            checkpoint.save(learner.stored(best, history))
+    labels, logits = _validate(best, map(validation_shard, range(len(validation))))
+    return Fit(Detector(encoder, best), len(history), int(np.argmax(history)) + 1, labels, logits)
 
 
 class _Learner:
@@ -118,24 +162,34 @@ class _Learner:
             fused=True,
         )
 
-    def step(self, shard: Shard, targets: Array, turn: int) -> None:
-        detection, nodes = detect(self.network, shard, targets, self.recipe.fan_outs, turn)
-        labels = torch.from_numpy(shard.labels[nodes]).to(detection.member_logits.device)
-        every_target = torch.arange(len(targets), device=labels.device)
+    def step(self, resident: Resident, targets: Array, turn: int) -> None:
+        detection, nodes = detect(self.network, resident, targets, self.recipe.fan_outs, turn)
+        labels = resident.labels.index_select(0, nodes)
         self.optimiser.zero_grad()
         if self.recipe.architecture.plain_gat:
-            gat_loss(detection, labels, every_target).backward()
+            gat_loss(detection, labels, balanced=False).backward()
         else:
             weights = (self.recipe.connection_weight, self.recipe.prototype_weight)
-            detector_loss(detection, labels, *weights, every_target).backward()
+            detector_loss(detection, labels, *weights, balanced=False).backward()
         self.optimiser.step()
         self.steps += 1
         kept = min(self.recipe.weight_averaging, self.steps / (self.steps + 9))
         get_ema_multi_avg_fn(kept)(self._means, self._weights, None)
 
+    def stored(self, best: Network, history: list[float]) -> bytes:
+        parts = [part.state_dict() for part in self._parts(best)]
+        torch.save([parts, self.steps, history], state := BytesIO())
+        return state.getvalue()
 
-def _encoded(shards: Sequence[Shard], encoder: Encoder) -> Callable[[int], Shard]:
-    return lru_cache(maxsize=1)(lambda index: encoder.encode(shards[index]))
+    def restore(self, state: bytes, best: Network) -> list[float]:
+        """Also fills in `best`, and gives each epoch's validation metric."""
+        parts, self.steps, history = torch.load(BytesIO(state), "cpu", weights_only=True)
+        for part, stored in zip(self._parts(best), parts, strict=True):
+            part.load_state_dict(stored)
+        return history
+
+    def _parts(self, best: Network) -> list[Any]:
+        return [self.network, self.averaged, self.optimiser, best]
 
 
 def _batches(shard: Shard, genuine_rate: float, size: int | None, random: np.random.Generator) -> list[Array]:
@@ -147,8 +201,10 @@ def _batches(shard: Shard, genuine_rate: float, size: int | None, random: np.ran
     return np.array_split(targets, -(-len(targets) // size) if size else 1)
 
 
-def _validate(network: Network, shards: Iterator[Shard]) -> tuple[Array, Array]:
-    labelled = (replace(shard, targets=shard.targets[shard.labels[shard.targets] >= 0]) for shard in shards)
-    pairs = [(shard.labels[shard.targets], predict(network, shard, VALIDATION_BATCH)) for shard in labelled]
+def _validate(network: Network, shards: Iterator[Resident]) -> tuple[Array, Array]:
+    pairs = [
+        (near.shard.labels[near.shard.targets], predict(network, near, near.shard.targets, VALIDATION_BATCH))
+        for near in shards
+    ]
     labels, logits = map(np.concatenate, zip(*pairs, strict=True))
     return labels, logits

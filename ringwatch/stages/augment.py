@@ -23,16 +23,13 @@ def augment(job: Job) -> Summary:
         return _write(job, EDITS.empty_table(), f"no edits. {reason}")
 
     edges = pq.read_table(job.table("walks", "edges")).sort_by("row")
-    rows, sources, targets, times, labels = arrays(edges, "row", "source", "target", "time", "label")
-    parties, (payers, payees) = np.unique([sources, targets], return_inverse=True)
-    start = times[0]
-    graph = PartyGraph.build(payers, payees, (times - start) / SECOND, labels, config.payments.shared_ids)
-    walks = _walks(steps, rows, parties, start)
+    rows, sources, targets, times = arrays(edges, "row", "source", "target", "time")
+    graph, walks, parties = editor_input(edges, steps, config.payments.shared_ids)
     editor = train_editor(graph, walks, config.augment, config.seed, job.report)
     job.report("editing")
-    adds, prunes = edit_graph(editor, graph, walks, config.augment, config.seed)
+    adds, prunes = edit_graph(editor, graph, config.augment, config.seed)
 
-    added_at = np.minimum(start + np.ceil(adds.time * SECOND).astype(np.int64), times[-1])
+    added_at = np.minimum(times[0] + np.ceil(adds.time * SECOND).astype(np.int64), times[-1])
     added = (
         ["add"] * len(added_at),
         parties[adds.source],
@@ -49,18 +46,27 @@ def augment(job: Job) -> Summary:
     return _write(job, table, f"{len(added_at):,} edges added and {len(prunes.edge):,} pruned")
 
 
-def _walks(steps: pa.Table, rows: Array, parties: Array, start: int) -> Walks:
+def editor_input(edges: pa.Table, steps: pa.Table, shared_ids: bool) -> tuple[PartyGraph, Walks, Array]:
+    """From edges in row order and the steps of walks. Also gives the party that each vertex stands for."""
+    rows, sources, targets, times, labels = arrays(edges, "row", "source", "target", "time", "label")
+    parties, (payers, payees) = np.unique([sources, targets], return_inverse=True)
+    graph = PartyGraph.build(payers, payees, (times - times[0]) / SECOND, labels, shared_ids)
     ids, label, step, row, vertex, time = arrays(steps, "walk", "label", "step", "row", "vertex", "time")
     _, first, walk = np.unique(ids, return_index=True, return_inverse=True)
     shape = (len(first), step.max() + 1)
     walks = Walks(np.full(shape, -1), np.zeros(shape, np.int64), np.zeros(shape), label[first])
     walks.edges[walk, step] = np.searchsorted(rows, row)
     walks.vertices[walk, step] = np.searchsorted(parties, vertex)
-    walks.times[walk, step] = (time - start) / SECOND
-    return walks
+    walks.times[walk, step] = (time - times[0]) / SECOND
+    return graph, walks, parties
 
 
 def _write(job: Job, edits: pa.Table, headline: str) -> Summary:
     pq.write_table(edits, job.folder / "edits")
     operations = edits["op"].to_pylist()
-    return {"headline": headline, "added": operations.count("add"), "pruned": operations.count("prune")}
+    return {
+        "headline": headline,
+        "edits": len(edits),
+        "added": operations.count("add"),
+        "pruned": operations.count("prune"),
+    }

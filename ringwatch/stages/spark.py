@@ -34,9 +34,7 @@ def rebuild(job: Job) -> Summary:
     kind, edits, counts = _prepare(job), tables.read(job, "augment", "edits"), job.inputs["augment"].summary
     rows = tables.read(job, "ingest", "transactions")
     tables.write(job, "edits", editing.name_edits(rows, edits, job.config.payments.shared_ids))
-    return (
-        _write_shards(job, kind, edits) if counts["added"] or counts["pruned"] else {"headline": "no edits"}
-    )
+    return _write_shards(job, kind, edits) if counts["edits"] else {"headline": "no edits"}
 
 
 def statistics(job: Job) -> Summary:

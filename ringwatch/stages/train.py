@@ -10,6 +10,8 @@ from ringwatch_models.runtime import best_device
 from ringwatch_models.training import Fit, Profile, profile_training, train_detector
 from ringwatch_models.trees import train_trees
 
+CONFIDENCE = 0.975
+
 
 def train(job: Job) -> Summary:
     config, layout = job.config, Layout.of(job.inputs["graph"].summary)
@@ -52,6 +54,11 @@ def train(job: Job) -> Summary:
         },
         **layout._asdict(),
     }
+
+
+def edits_win(edited: Fit, unedited: Fit) -> bool:
+    """Edits must be clearly better. The higher of two noisy figures is often just the luckier."""
+    return edited.chance_of_beating(unedited) >= CONFIDENCE
 
 
 def _refuse_leaks(config: Config, profile: Profile) -> None:

@@ -10,12 +10,10 @@ from torch_geometric.data import HeteroData
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
 
-from ringwatch_models.h2fdetector import Adjacency, H2FConv, H2FDetector, conv, detector_loss
-from ringwatch_models.h2fdetector.attention import scatter_attention
+from ringwatch_models.h2fdetector import Adjacency, H2FConv, H2FDetector, attention, conv, detector_loss
 from ringwatch_models.h2fdetector.losses import connection_loss, prototype_loss
+from ringwatch_models.runtime import best_device
 from ringwatch_models.settings import PRESETS
-
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 class PlainConv(MessagePassing):
@@ -57,15 +55,20 @@ def values_and_gradients(output, layer, x):
     return [output, *gradients]
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("operator", ["native", "scatter"])
-@pytest.mark.parametrize("variant", [{}, {"concat": False}, {"soft_sign": True, "shared_transform": True}])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-6), (torch.float32, 2e-4)])
-def test_values_and_gradients_match_the_oracle(device, operator, variant, dtype, tolerance, monkeypatch):
-    if operator == "scatter":
-        monkeypatch.setattr(conv, "signed_attention", scatter_attention)
+@pytest.mark.parametrize("kernel", ["numba", "triton"])
+@pytest.mark.parametrize(
+    "variant",
+    [{}, {"heads": 3, "head_width": 6, "concat": False}, {"soft_sign": True, "shared_transform": True}],
+)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-9), (torch.float32, 2e-4)])
+def test_values_and_gradients_match_the_oracle(kernel, variant, dtype, tolerance, monkeypatch):
+    """Without a GPU, Triton's interpreter runs its kernel."""
+    device = best_device() if kernel == "triton" else "cpu"
+    if kernel == "triton":
+        gpu_kernel = pytest.importorskip("ringwatch_models.h2fdetector.gpu_kernel")
+        monkeypatch.setattr(attention, "kernel_for", lambda _: gpu_kernel)
     torch.manual_seed(0)
-    layer = H2FConv(7, 8, relations=3, **variant).to(device, dtype)
+    layer = H2FConv(7, relations=3, **{"head_width": 8} | variant).to(device, dtype)
     x = torch.randn(60, 7, dtype=dtype, device=device, requires_grad=True)
     edges = [edge_index.to(device) for edge_index in random_edges(60)]
     ours = values_and_gradients(layer(x, edges)[0], layer, x)

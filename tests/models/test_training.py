@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -118,15 +119,34 @@ def test_a_score_is_the_same_alone_and_in_a_batch(fit):
 
 
 def test_a_neighbourhood_gives_the_logits_of_the_whole_graph(fit):
-    shard, network = fit.detector.encoder.encode(make_shard(5)), fit.detector.network.cpu().eval()
+    shard, network = make_shard(5), deepcopy(fit.detector.network).cpu().eval()
+    numbers, codes = map(torch.tensor, fit.detector.encoder.encode_rows(shard.numbers, shard.categories))
     whole = Adjacency(torch.tensor(shard.offsets), torch.tensor(shard.senders), 3, NODES)
-    expected = network.detect(
-        torch.tensor(shard.numbers), [whole, whole], torch.tensor(shard.categories)
-    ).logits
+    expected = network.detect(numbers, [whole, whole], codes).logits
     some = np.array([17, 3, 2500])
     np.testing.assert_allclose(
         fit.detector.logits(replace(make_shard(5), targets=some)), expected.detach()[some], atol=1e-4
     )
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="promised on a CPU only")
+def test_an_interrupted_training_resumes_to_the_same_model():
+    class Interrupted(list):
+        def load(self):
+            return self[-1] if self else None
+
+        def save(self, state):
+            self.append(state)
+            if len(self) == 2:
+                raise KeyboardInterrupt
+
+    shards, states = [make_shard(0)], Interrupted()
+    arguments = (shards, shards, profile_training(shards, 0), DetectorSettings(epochs=4), 0)
+    with pytest.raises(KeyboardInterrupt):
+        train_detector(*arguments, checkpoint=states)
+    resumed, whole = train_detector(*arguments, checkpoint=states), train_detector(*arguments)
+    assert len(states) == 4
+    assert resumed.validation_logits.tolist() == whole.validation_logits.tolist()
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="promised on a CPU only")
@@ -162,9 +182,9 @@ def test_encoder_clamps_new_numbers_and_sets_new_categories_aside():
         np.tile(np.float32([1, 51, 101]), 20)[:, None], np.tile([7, 9, 11], 20)[:, None], np.arange(60) % 2
     )
     numbers, categories = np.float32([[1], [51], [5000], [np.nan]]), np.array([[7], [9], [8], [100]])
-    encoded = encoder.encode(replace(make_shard(0), numbers=numbers, categories=categories))
-    assert encoded.numbers[:, 0].tolist() == [0, 0.5, 1, MISSING]
-    assert encoded.categories[:, 0].tolist() == [1, 2, 0, 0]
+    ranks, codes = encoder.encode_rows(numbers, categories)
+    assert ranks[:, 0].tolist() == [0, 0.5, 1, MISSING]
+    assert codes[:, 0].tolist() == [1, 2, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
+from numba import njit
 from torch import Tensor
 
-from ringwatch_models.h2fdetector import cpu_kernel
+from ringwatch_models.runtime import to_device
+
+Array = np.ndarray
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,26 @@ class Adjacency:
         return torch.repeat_interleave(self.offsets.diff().int(), output_size=len(self.senders))
 
     @cached_property
-    def transposed(self) -> tuple[Tensor, Tensor]:
+    def transposed(self) -> tuple[Array, Array]:
         """Offsets of the rows `sender * relations + relation`, and the receivers that they list."""
-        offsets, receivers = cpu_kernel.transpose(
-            self.offsets.numpy(), self.senders.numpy(), self.relations, self.n_nodes
-        )
-        return torch.from_numpy(offsets), torch.from_numpy(receivers)
+        return _transpose(self.offsets.numpy(), self.senders.numpy(), self.relations, self.n_nodes)
 
     def to(self, device: torch.device) -> "Adjacency":
-        return replace(self, offsets=self.offsets.to(device), senders=self.senders.to(device))
+        return replace(self, offsets=to_device(self.offsets, device), senders=to_device(self.senders, device))
+
+
+@njit(cache=True)
+def _transpose(offsets: Array, senders: Array, relations: int, n_nodes: int) -> tuple[Array, Array]:
+    starts, receivers = np.zeros(n_nodes * relations + 2, np.int64), np.empty_like(senders)
+    for placing in (False, True):
+        for receiver in range((len(offsets) - 1) // relations):
+            for relation in range(relations):
+                row = receiver * relations + relation
+                for sender in senders[offsets[row] : offsets[row + 1]]:
+                    column = sender * relations + relation
+                    if placing:
+                        receivers[starts[column + 1]] = receiver
+                    starts[column + 2 - placing] += 1
+        if not placing:
+            starts = np.cumsum(starts)
+    return starts[:-1], receivers

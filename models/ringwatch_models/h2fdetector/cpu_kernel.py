@@ -1,21 +1,25 @@
-"""Signed attention fused into one pass over each CSR row, with nothing stored per edge.
+"""Signed attention in numba, with nothing stored per edge. Shapes are in `attention.py`.
 
 The backward pass recomputes each edge twice, by receiver and by sender, so that every thread writes only
-its own rows and the result does not depend on the number of threads. Shapes are in `attention.py`.
+its own rows and the result does not depend on the number of threads.
 
 There is no fastmath: with it, freshly compiled and cached kernels round differently, and so do models.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numba import njit, prange
+from torch import Tensor
+
+from ringwatch_models.h2fdetector.adjacency import Adjacency
+from ringwatch_models.h2fdetector.vectors import Size, decay, if_negative, load, store, sums, zeros
 
 Array = np.ndarray
-Real = np.floating
 
-SLOPE = np.float32(0.2)
-ZERO, ONE = np.float32(0), np.float32(1)
+SLOPE = 0.2
+ONE = (0,)
 
 
 class Operands(NamedTuple):
@@ -35,129 +39,194 @@ class Upstream(NamedTuple):
     baseline: Array
 
 
-# Heads and width as tuples of that length, which is part of their type: loops compile for their exact size.
-Size = tuple[int, ...]
+def forward(adjacency: Adjacency, operands: list[Tensor], soft: bool) -> tuple[Tensor, Tensor]:
+    messages, _, t, _, _ = operands
+    out, largest, total = t.new_empty(*t.shape, messages.shape[3]), torch.empty_like(t), torch.empty_like(t)
+    edges = _arrays(adjacency.offsets, adjacency.senders)
+    _forward(*edges, *_operands(operands, soft), *_arrays(out, largest, total))
+    return out, total.log_().add_(largest)
 
 
-@njit(inline="always", error_model="numpy")
-def _sign(score: Real, soft: bool) -> Real:
-    if soft:
-        decay = np.exp(-abs(score + score))
-        size = (ONE - decay) / (ONE + decay)
-        return size if score >= 0 else -size
-    return ONE if score >= 0 else -ONE
+def backward(
+    adjacency: Adjacency, operands: list[Tensor], soft: bool, out: Tensor, log_total: Tensor, d_out: Tensor
+) -> list[Tensor]:
+    gradients = [torch.empty_like(operand) for operand in operands]
+    d_messages, d_s, d_t, d_p, d_q = _arrays(*gradients)
+    given, upstream = (
+        _operands(operands, soft),
+        Upstream(*_arrays(log_total, d_out, torch.empty_like(log_total))),
+    )
+    _to_receivers(*_arrays(adjacency.offsets, adjacency.senders), *given, upstream, *_arrays(out), d_t, d_q)
+    _to_senders(*adjacency.transposed, *given, upstream, d_messages, d_s, d_p)
+    return gradients
 
 
-@njit(parallel=True, cache=True, error_model="numpy")
-def forward(
-    offsets: Array, senders: Array, operands: Operands, heads: Size, width: Size
-) -> tuple[Array, Array]:
-    messages, s, t, p, q, soft = operands
-    receivers, relations = t.shape[:2]
-    out = np.zeros((receivers, relations, len(heads), len(width)), messages.dtype)
-    log_total = np.zeros_like(t)
-    totals = np.zeros_like(t)
-    for v in prange(receivers):
-        for r in range(relations):
-            m = min(r, messages.shape[1] - 1)
-            first, end = offsets[v * relations + r], offsets[v * relations + r + 1]
-            for edge in range(first, end):
-                u = senders[edge]
-                sign = _sign(p[u] + q[v], soft)
-                for h in range(len(heads)):
-                    logit = sign * s[u, r, h] + t[v, r, h]
-                    logit = max(logit, SLOPE * logit)
-                    # Until the row ends, log_total holds its largest logit, which keeps exp in range.
-                    if edge == first:
-                        log_total[v, r, h] = logit
-                    elif logit > log_total[v, r, h]:
-                        shrink = np.exp(log_total[v, r, h] - logit)
-                        log_total[v, r, h] = logit
-                        totals[v, r, h] *= shrink
-                        for d in range(len(width)):
-                            out[v, r, h, d] *= shrink
-                    weight = np.exp(logit - log_total[v, r, h])
-                    totals[v, r, h] += weight
-                    for d in range(len(width)):
-                        out[v, r, h, d] += weight * sign * messages[u, m, h, d]
-            if end > first:
-                for h in range(len(heads)):
-                    log_total[v, r, h] += np.log(totals[v, r, h])
-                    for d in range(len(width)):
-                        out[v, r, h, d] /= totals[v, r, h]
-    return out, log_total
+def _arrays(*tensors: Tensor) -> list[Array]:
+    return [tensor.detach().numpy() for tensor in tensors]
+
+
+def _operands(operands: list[Tensor], soft: bool) -> tuple[Operands, Size, Size]:
+    """With `heads`, the size of a row of s or t, and `values`, that of a message."""
+    heads, width = operands[0].shape[2:]
+    return Operands._make([*_arrays(*operands), soft]), ONE * heads, ONE * heads * width
+
+
+@njit(inline="always")
+def _edge(
+    given: Operands, heads: Size, values: Size, u: int, v: int, r: int
+) -> tuple[Any, Any, Any, Any, Any]:
+    """Its sign; and for each head s[u], the slope of LeakyReLU, the logit and the message."""
+    relations, transforms = given.s.shape[1], given.messages.shape[1]
+    score = load(given.p, u, ONE) + load(given.q, v, ONE)
+    sign = if_negative(score, -1, 1)
+    if given.soft:
+        tail = decay(score + score)
+        sign = sign * (1 - tail) / (1 + tail)
+    s = load(given.s, u * relations + r, heads)
+    raw = sign * s + load(given.t, v * relations + r, heads)
+    slope = if_negative(raw, SLOPE, 1)
+    message = load(given.messages, u * transforms + min(r, transforms - 1), values)
+    return sign, s, slope, slope * raw, message
 
 
 @njit(inline="always")
 def _edge_gradients(
-    operands: Operands, upstream: Upstream, u: int, v: int, r: int, h: int, sign: Real, width: Size
-) -> tuple[Real, Real, Real]:
-    """One edge and head: its attention, and the gradients of its raw logit and of its connection score."""
-    m, along = min(r, operands.messages.shape[1] - 1), ZERO
-    for d in range(len(width)):
-        along += upstream.d_out[v, r, h, d] * operands.messages[u, m, h, d]
-    logit = sign * operands.s[u, r, h] + operands.t[v, r, h]
-    slope = ONE if logit > 0 else SLOPE
-    attention = np.exp(slope * logit - upstream.log_total[v, r, h])
-    d_logit = slope * attention * (sign * along - upstream.baseline[v, r, h])
+    given: Operands, heads: Size, values: Size, upstream: Upstream, u: int, v: int, r: int
+) -> tuple[Any, Any, Any, Any]:
+    """Its sign, and the gradients of its message, of its raw logits and of its connection score."""
+    sign, s, slope, logit, message = _edge(given, heads, values, u, v, r)
+    row = v * given.s.shape[1] + r
+    d_out = load(upstream.d_out, row, values)
+    attention = decay(logit - load(upstream.log_total, row, heads))
+    along = sums(d_out * message, heads)
+    d_logit = slope * attention * (sign * along - load(upstream.baseline, row, heads))
     # The last factor is tanh's slope, and zero for a hard sign.
-    return attention, d_logit, (attention * along + d_logit * operands.s[u, r, h]) * (ONE - sign * sign)
+    return sign, attention * sign * d_out, d_logit, (attention * along + d_logit * s) * (1 - sign * sign)
 
 
-@njit(parallel=True, cache=True, error_model="numpy")
-def backward_to_receivers(
-    offsets: Array, senders: Array, operands: Operands, upstream: Upstream, heads: Size, width: Size
-) -> tuple[Array, Array]:
-    receivers, relations = operands.t.shape[:2]
-    d_t, d_q = np.zeros_like(operands.t), np.zeros_like(operands.q)
-    for v in prange(receivers):
-        for r in range(relations):
-            for edge in range(offsets[v * relations + r], offsets[v * relations + r + 1]):
-                u = senders[edge]
-                sign = _sign(operands.p[u] + operands.q[v], operands.soft)
-                for h in range(len(heads)):
-                    _, d_logit, d_score = _edge_gradients(operands, upstream, u, v, r, h, sign, width)
-                    d_t[v, r, h] += d_logit
-                    d_q[v] += d_score
-    return d_t, d_q
+@njit(parallel=True, cache=True)
+def _forward(
+    offsets: Array,
+    senders: Array,
+    given: Operands,
+    heads: Size,
+    values: Size,
+    out: Array,
+    largest: Array,
+    total: Array,
+) -> None:
+    for v in prange(len(out)):
+        _forward_rows(offsets, senders, given, heads, values, out, largest, total, np.intp(v))
 
 
-@njit(parallel=True, cache=True, error_model="numpy")
-def backward_to_senders(
-    offsets: Array, receivers: Array, operands: Operands, upstream: Upstream, heads: Size, width: Size
-) -> tuple[Array, Array, Array]:
-    nodes, relations = operands.s.shape[:2]
-    d_messages = np.zeros_like(operands.messages)
-    d_s = np.zeros_like(operands.s)
-    d_p = np.zeros_like(operands.p)
-    for u in prange(nodes):
-        for r in range(relations):
-            m = min(r, d_messages.shape[1] - 1)
-            for edge in range(offsets[u * relations + r], offsets[u * relations + r + 1]):
-                v = receivers[edge]
-                sign = _sign(operands.p[u] + operands.q[v], operands.soft)
-                for h in range(len(heads)):
-                    attention, d_logit, d_score = _edge_gradients(operands, upstream, u, v, r, h, sign, width)
-                    for d in range(len(width)):
-                        d_messages[u, m, h, d] += attention * sign * upstream.d_out[v, r, h, d]
-                    d_s[u, r, h] += d_logit * sign
-                    d_p[u] += d_score
-    return d_messages, d_s, d_p
+@njit(cache=True, _nrt=False)
+def _forward_rows(
+    offsets: Array,
+    senders: Array,
+    given: Operands,
+    heads: Size,
+    values: Size,
+    out: Array,
+    largest: Array,
+    total: Array,
+    v: int,
+) -> None:
+    for r in range(out.shape[1]):
+        row = v * out.shape[1] + r
+        # The shift follows the largest logit so far, which keeps exp in range.
+        shift, summed = zeros(out, heads) - 1e30, zeros(out, values)
+        weights = zeros(out, heads) + 1
+        for u in senders[offsets[row] : offsets[row + 1]]:
+            sign, _, _, logit, message = _edge(given, heads, values, u, v, r)
+            lead = shift - logit
+            smaller = decay(lead)
+            shrink, weight = if_negative(lead, smaller, 1), if_negative(lead, 1, smaller)
+            shift, weights = if_negative(lead, logit, shift), weights * shrink + weight
+            summed = summed * shrink + weight * sign * message
+        store(out, row, summed * (1 / weights))
+        store(largest, row, shift)
+        store(total, row, weights)
 
 
-@njit(cache=True)
-def transpose(offsets: Array, senders: Array, relations: int, n_nodes: int) -> tuple[Array, Array]:
-    starts = np.zeros(n_nodes * relations + 1, np.int64)
-    for row in range(len(offsets) - 1):
-        for edge in range(offsets[row], offsets[row + 1]):
-            starts[senders[edge] * relations + row % relations + 1] += 1
-    starts = np.cumsum(starts)
-    free = starts[:-1].copy()
-    receivers = np.empty_like(senders)
-    for row in range(len(offsets) - 1):
-        receiver, relation = divmod(row, relations)
-        for edge in range(offsets[row], offsets[row + 1]):
-            column = senders[edge] * relations + relation
-            receivers[free[column]] = receiver
-            free[column] += 1
-    return starts, receivers
+@njit(parallel=True, cache=True)
+def _to_receivers(
+    offsets: Array,
+    senders: Array,
+    given: Operands,
+    heads: Size,
+    values: Size,
+    upstream: Upstream,
+    out: Array,
+    d_t: Array,
+    d_q: Array,
+) -> None:
+    for v in prange(len(d_t)):
+        _to_receiver(offsets, senders, given, heads, values, upstream, out, d_t, d_q, np.intp(v))
+
+
+@njit(cache=True, _nrt=False)
+def _to_receiver(
+    offsets: Array,
+    senders: Array,
+    given: Operands,
+    heads: Size,
+    values: Size,
+    upstream: Upstream,
+    out: Array,
+    d_t: Array,
+    d_q: Array,
+    v: int,
+) -> None:
+    of_score = zeros(d_t, heads)
+    for r in range(d_t.shape[1]):
+        row, of_logits = v * d_t.shape[1] + r, zeros(d_t, heads)
+        products = load(upstream.d_out, row, values) * load(out, row, values)
+        store(upstream.baseline, row, sums(products, heads))
+        for u in senders[offsets[row] : offsets[row + 1]]:
+            _, _, d_logit, d_score = _edge_gradients(given, heads, values, upstream, u, v, r)
+            of_logits, of_score = of_logits + d_logit, of_score + d_score
+        store(d_t, row, of_logits)
+    store(d_q, v, sums(of_score, ONE))
+
+
+@njit(parallel=True, cache=True)
+def _to_senders(
+    offsets: Array,
+    receivers: Array,
+    given: Operands,
+    heads: Size,
+    values: Size,
+    upstream: Upstream,
+    d_messages: Array,
+    d_s: Array,
+    d_p: Array,
+) -> None:
+    for u in prange(len(d_s)):
+        _to_sender(offsets, receivers, given, heads, values, upstream, d_messages, d_s, d_p, np.intp(u))
+
+
+@njit(cache=True, _nrt=False)
+def _to_sender(
+    offsets: Array,
+    receivers: Array,
+    given: Operands,
+    heads: Size,
+    values: Size,
+    upstream: Upstream,
+    d_messages: Array,
+    d_s: Array,
+    d_p: Array,
+    u: int,
+) -> None:
+    relations, transforms = d_s.shape[1], d_messages.shape[1]
+    of_score, of_message = zeros(d_s, heads), zeros(d_s, values)
+    for r in range(relations):
+        row, of_s = u * relations + r, zeros(d_s, heads)
+        if transforms > 1:
+            of_message = zeros(d_s, values)
+        for v in receivers[offsets[row] : offsets[row + 1]]:
+            sign, d_message, d_logit, d_score = _edge_gradients(given, heads, values, upstream, u, v, r)
+            of_message, of_s, of_score = of_message + d_message, of_s + d_logit * sign, of_score + d_score
+        store(d_s, row, of_s)
+        store(d_messages, u * transforms + min(r, transforms - 1), of_message)
+    store(d_p, u, sums(of_score, ONE))

@@ -23,6 +23,10 @@ def _binned(x: Tensor, bins: int) -> Tensor:
     return (x.unsqueeze(-1) * bins - centres).clamp_(-0.5, 0.5)
 
 
+def _in_parts(rows: Tensor) -> tuple[Tensor, ...]:
+    return rows.split(ROWS_THAT_FIT_THE_CACHE) if rows.is_cpu else (rows,)
+
+
 def dropout_mask(like: Tensor, rate: float, training: bool) -> Tensor | float:
     """To multiply by. Its shape decides what is dropped together."""
     return (torch.rand_like(like) >= rate) / (1 - rate) if training else 1.0
@@ -63,7 +67,7 @@ class EnsembleHead(nn.Module):
         h = torch.cat(heard, 1) * dropout_mask(x[:, :1], NEIGHBOURHOOD_DROPOUT, self.training)
         # Scaling the weights costs less than scaling every row for every member.
         first = ((self.scales * self.reads).unsqueeze(1) * self.first.weight).flatten(0, 1)
-        parts = zip(*(inputs.split(ROWS_THAT_FIT_THE_CACHE) for inputs in (x, h, embedded)), strict=True)
+        parts = zip(*map(_in_parts, (x, h, embedded)), strict=True)
         return torch.cat([self._logits(first, *part) for part in parts])
 
     def _logits(self, first: Tensor, x: Tensor, h: Tensor, embedded: Tensor) -> Tensor:
@@ -85,7 +89,5 @@ class WideHead(nn.Module):
         self.joined, self.last = nn.Linear(WIDE + other_channels, WIDE), nn.Linear(WIDE, 1)
 
     def forward(self, x: Tensor, heard: list[Tensor], embedded: Tensor) -> Tensor:
-        own = torch.cat(
-            [self.own(_binned(part, WIDE_BINS).flatten(1)) for part in x.split(ROWS_THAT_FIT_THE_CACHE)]
-        )
+        own = torch.cat([self.own(_binned(part, WIDE_BINS).flatten(1)) for part in _in_parts(x)])
         return self.last(self.joined(torch.cat([heard[-1], own, embedded], 1)).relu())

@@ -1,4 +1,7 @@
-"""The three losses of H2-FDetector. Labels are 1 for fraud, 0 for genuine and -1 outside training."""
+"""The three losses of H2-FDetector. Labels are 1 for fraud, 0 for genuine and -1 outside training.
+
+Classes are balanced by weights and not by drawing, so no size depends on the data and a GPU never waits.
+"""
 
 import torch
 from torch import Tensor
@@ -14,10 +17,10 @@ def detector_loss(
     labels: Tensor,
     connection_weight: float = 1.2,
     prototype_weight: float = 2.0,
-    sample: Tensor | None = None,
+    balanced: bool = True,
 ) -> Tensor:
-    """Cross-entropy on `sample`, by default a class-balanced one, plus every layer's two other losses."""
-    loss = classification_loss(detection, labels, sample)
+    """Cross-entropy, by default with the classes balanced, plus every layer's two other losses."""
+    loss = classification_loss(detection, labels, balanced)
     scored = labels[: len(detection.member_logits)]
     for layer in detection.layers:
         if connection_weight:
@@ -27,45 +30,44 @@ def detector_loss(
     return loss
 
 
-def classification_loss(detection: Detection, labels: Tensor, sample: Tensor | None = None) -> Tensor:
-    """Each member of an ensemble learns on its own."""
-    scored = labels[: len(detection.member_logits)]
-    if sample is None:
-        sample = balanced_sample(scored == 1, scored == 0)
-    logits = detection.member_logits.index_select(0, sample)
-    return binary_cross_entropy_with_logits(logits, scored[sample, None].to(logits.dtype).expand_as(logits))
-
-
-def balanced_sample(first: Tensor, second: Tensor) -> Tensor:
-    """Indices from two masks: the whole of the smaller one, and as many drawn from the larger."""
-    few, many = sorted((mask.nonzero().squeeze(1) for mask in (first, second)), key=len)
-    if not len(few):
-        return few
-    return torch.cat([few, many[torch.randint(len(many), few.shape, device=many.device)]])
+def classification_loss(detection: Detection, labels: Tensor, balanced: bool) -> Tensor:
+    """Each member of an ensemble learns on its own. Unless `balanced`, every scored node needs a label."""
+    logits = detection.member_logits
+    scored = labels[: len(logits)]
+    losses = binary_cross_entropy_with_logits(
+        logits, scored[:, None].to(logits.dtype).expand_as(logits), reduction="none"
+    )
+    return _balanced_mean(losses.mean(1), _shares(scored, logits)) if balanced else losses.mean()
 
 
 def connection_loss(layer: LayerTrace, labels: Tensor) -> Tensor:
-    """Hinge loss on as many same-class edges as mixed ones; zero where either kind is absent."""
+    """Hinge loss, half on same-class edges and half on mixed ones; zero where either kind is absent."""
     senders, rows = layer.adjacency.senders, layer.adjacency.rows
     if len(senders) > MOST_EDGES:
         drawn = torch.randint(len(senders), (MOST_EDGES,), device=senders.device)
-        senders, rows = senders[drawn], rows[drawn]
+        senders, rows = senders.index_select(0, drawn), rows.index_select(0, drawn)
     receivers = rows // layer.adjacency.relations
-    sent, received = labels[senders], labels[receivers]
-    labelled, same = (sent >= 0) & (received >= 0), sent == received
-    edges = balanced_sample(labelled & same, labelled & ~same)
+    sent, received = labels.index_select(0, senders), labels.index_select(0, receivers)
     assert layer.connections
     p, q = layer.connections
-    score = (p.index_select(0, senders[edges]) + q.index_select(0, receivers[edges])).tanh()
-    return (1 - torch.where(same[edges], score, -score)).relu().sum() / max(len(edges), 1)
+    score = (p.index_select(0, senders) + q.index_select(0, receivers)).tanh()
+    mixed = torch.where(torch.minimum(sent, received) < 0, -1, sent != received)
+    return _balanced_mean(1 + score * (2 * mixed - 1), _shares(mixed, score))
 
 
 def prototype_loss(embeddings: Tensor, labels: Tensor) -> Tensor:
     """Cross-entropy over negative distances to the two class means; zero where a class is absent."""
-    sample = balanced_sample(labels == 1, labels == 0)
-    if not len(sample):
-        return embeddings.new_zeros(())
-    members = torch.stack([labels == 0, labels == 1]).to(embeddings.dtype)
-    prototypes = members @ embeddings / members.sum(1, keepdim=True)
-    distances = torch.linalg.vector_norm(embeddings.index_select(0, sample).unsqueeze(1) - prototypes, dim=2)
-    return cross_entropy(-distances, labels[sample].long())
+    shares = _shares(labels, embeddings)
+    distances = torch.linalg.vector_norm(embeddings.unsqueeze(1) - shares @ embeddings, dim=2)
+    return _balanced_mean(cross_entropy(-distances, labels.long(), ignore_index=-1, reduction="none"), shares)
+
+
+def _shares(kinds: Tensor, like: Tensor) -> Tensor:
+    """[2, items]: each item's share of kind 0 and of kind 1, and all zeros unless both occur."""
+    members = (kinds == torch.arange(2, device=kinds.device).unsqueeze(1)).to(like.dtype)
+    counts = members.sum(1, keepdim=True)
+    return members * (counts.all() / counts.clamp(min=1))
+
+
+def _balanced_mean(values: Tensor, shares: Tensor) -> Tensor:
+    return (shares @ values).mean()

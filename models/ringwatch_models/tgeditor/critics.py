@@ -1,18 +1,13 @@
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, one_hot
+from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
-from ringwatch_models.tgeditor.candidates import CANDIDATES
+from ringwatch_models.tgeditor.candidates import BUSY_STRANGER, KINDS
 from ringwatch_models.tgeditor.step_encoder import STEP_WIDTH, StepEncoder
 from ringwatch_models.tgeditor.walks import Steps
 
 HIDDEN = 64
 GRADIENT_PENALTY = 10
-CORRUPTED_SHARE = 0.25
-
-
-def _mean_over_steps(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum(1) / mask.sum(1)
 
 
 class Critic(nn.Module):
@@ -42,11 +37,11 @@ class Critic(nn.Module):
         for step in encoded.unbind(1):
             memory = self.cell(step, memory)
             states.append(memory[0])
-        return _mean_over_steps(self.score(torch.stack(states, 1)).squeeze(2), mask)
+        return (self.score(torch.stack(states, 1)).squeeze(2) * mask).sum(1) / mask.sum(1)
 
 
 class EditCritic(nn.Module):
-    """M3's judge. It learns to spot steps swapped into real walks, and so how much a walk fits the graph."""
+    """M3's judge. It learns to spot steps to strangers that were swapped into real walks."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,15 +50,13 @@ class EditCritic(nn.Module):
         self.score = nn.Sequential(nn.Linear(HIDDEN + STEP_WIDTH, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 1))
 
     def forward(self, steps: Steps) -> Tensor:
-        """Each walk's realism: the mean log-probability that its steps are real."""
-        return _mean_over_steps(logsigmoid(self._step_logits(steps)), steps.mask)
-
-    def loss(self, real: Steps) -> Tensor:
-        corrupted = torch.rand_like(real.gaps) < CORRUPTED_SHARE
-        slots = torch.randint_like(corrupted, 1, CANDIDATES, dtype=torch.long) * corrupted
-        logits = self._step_logits(real._replace(choice=one_hot(slots, CANDIDATES).float()))
-        return binary_cross_entropy_with_logits(logits[real.mask], (~corrupted)[real.mask].float())
-
-    def _step_logits(self, steps: Steps) -> Tensor:
+        """The log-odds [walks, steps] that each step is real, at even prior odds."""
         encoded = self.encode(steps.taken())
         return self.score(torch.cat([self.lstm(encoded)[0], encoded], 2)).squeeze(2)
+
+    def loss(self, real: Steps) -> Tensor:
+        swapped = torch.rand_like(real.gaps) < 0.5
+        slots = torch.randint_like(swapped, BUSY_STRANGER, KINDS, dtype=torch.long) * swapped
+        logits = self(real._replace(choice=one_hot(slots, real.choice.shape[2]).float()))
+        losses = binary_cross_entropy_with_logits(logits, (~swapped).float(), reduction="none")
+        return (losses * real.mask).sum() / real.mask.sum()

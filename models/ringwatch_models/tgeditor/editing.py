@@ -1,23 +1,31 @@
 """M3: run the generator along real walks to add likely edges and prune unlikely ones."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.sparse import coo_array
+from scipy.special import expit
 from torch import Tensor
 
 from ringwatch_models.runtime import seeded
 from ringwatch_models.settings import EditorSettings
 from ringwatch_models.tgeditor.candidates import CANDIDATES
+from ringwatch_models.tgeditor.fidelity import within_shape
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
 from ringwatch_models.tgeditor.training import TGEditor
-from ringwatch_models.tgeditor.walks import Steps, Walks, next_steps, real_steps
+from ringwatch_models.tgeditor.walks import Steps, Walks, followers, next_steps, real_steps, short_walks
 
-BATCH = 1024
+BATCH = 4096
+# A small graph's edges are each walked several times, and a large one's are sampled.
+PROPOSALS_PER_EDGE, MOST_PROPOSALS = 8, 200_000
+# The edit critic lets only the edges that it finds least real be pruned.
+DOUBTED_SHARE = 0.4
 
 
 class Adds(NamedTuple):
-    """New edges, each with the real edge that its walk took at that step."""
+    """New edges, each with the real edge that its walk came by."""
 
     source: Array
     target: Array
@@ -37,115 +45,112 @@ class Edits(NamedTuple):
 
 
 @torch.no_grad()
-def edit_graph(
-    editor: TGEditor, graph: PartyGraph, walks: Walks, settings: EditorSettings, seed: int
-) -> Edits:
+def edit_graph(editor: TGEditor, graph: PartyGraph, settings: EditorSettings, seed: int) -> Edits:
     """The most confident edits that the edit critic accepts, within the budget each way."""
-    device, last_time = next(editor.generator.parameters()).device, graph.time.max()
-    proposals, visits = [], []
-    with seeded(seed) as random:
-        for start in range(0, len(walks), BATCH):
-            batch = walks[start : start + BATCH]
-            real = real_steps(graph, batch, random, device)
-            states = editor.generator.states(real)
-            proposals.append(_propose_adds(editor, graph, batch, real, states, last_time, random))
-            visits.append(_judge_real_steps(editor, batch, real, states, settings.prune_threshold))
     budget = int(settings.budget * len(graph.source))
-    adds = Adds(*map(np.concatenate, zip(*proposals, strict=True)))
-    edges, probability, accepted = map(np.concatenate, zip(*visits, strict=True))
-    return Edits(
-        _best_adds(adds, settings.add_threshold, budget),
-        _best_prunes(graph, edges, probability, accepted, settings.prune_threshold, budget),
-    )
+    with seeded(seed) as random:
+        adds = _ranked_adds(editor, graph, settings.add_threshold, random)
+        prunes = _doubted_edges(editor, graph, settings.prune_threshold, random)
+    pairs, by_rank = np.stack([adds.source, adds.target]), np.linspace(1, 0.01, len(adds.source))
+    pruned, added = within_shape(graph, prunes.edge, 1 - prunes.probability, pairs, by_rank, budget)
+    return Edits(Adds(*(part[added] for part in adds)), Prunes(*(part[pruned] for part in prunes)))
 
 
-def _probability(logits: Tensor) -> Tensor:
-    """The chance that a candidate is a real step rather than a drawn one, at even prior odds.
+def _in_batches(judge: Callable[[Array], tuple[Array, ...]], halves: Array) -> list[Array]:
+    parts = (judge(halves[start : start + BATCH]) for start in range(0, len(halves), BATCH))
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
-    Every vertex has the same number of candidates, so 0.5 means no evidence whatever its degree.
+
+def _log_odds(logits: Tensor) -> Tensor:
+    """That a candidate is a real step rather than a drawn one, at even prior odds.
+
+    Every vertex has the same number of candidates, so 0 means no evidence whatever its degree.
     """
-    odds = logits.softmax(-1) * CANDIDATES
-    return odds / (1 + odds)
+    return logits.log_softmax(-1) + np.log(CANDIDATES)
 
 
-def _propose_adds(
-    editor: TGEditor,
-    graph: PartyGraph,
-    walks: Walks,
-    real: Steps,
-    states: Tensor,
-    last_time: float,
-    random: np.random.Generator,
-) -> Adds:
-    """Each walk's likeliest step to somewhere that it did not go, unless the real step fits better."""
-    walk, before = real.mask[:, 1:].nonzero().cpu().numpy().T
-    step, here, states = before + 1, walks.vertices[walk, before], states[walk, before]
-    gaps = editor.generator.sample_gaps(states)
-    times, outgoing, vertices, features = next_steps(graph, here, walks.times[walk, before], gaps, random)
-    probability = _probability(editor.generator.vertex_logits(states, gaps, vertices, features)).cpu().numpy()
-    others = vertices.cpu().numpy()
-    # A repeat at the very time of the walk's last edge would be a copy of that edge.
-    allowed = (others != here[:, None]) & (others != walks.vertices[walk, step][:, None])
-    probability *= allowed & ((times > walks.times[walk, before]) & (times <= last_time))[:, None]
-    likeliest = np.lexsort((-probability.max(1), walk))
-    at = likeliest[np.unique(walk[likeliest], return_index=True)[1]]
-    slot, each = probability[at].argmax(1), np.arange(len(at))
-
-    original = real.taken().at(walk[at])
-    up_to_step = torch.from_numpy(np.arange(real.mask.shape[1]) <= step[at, None]).to(gaps.device)
-    original = original._replace(mask=up_to_step)
-    edited = Steps(*(part.clone() for part in original))
-    edited.vertices[each, step[at], 0], edited.features[each, step[at], 0] = (
-        vertices[at, slot],
-        features[at, slot],
+def _ranked_adds(editor: TGEditor, graph: PartyGraph, threshold: float, random: np.random.Generator) -> Adds:
+    """One for each pair, by how often the generator would go there."""
+    count = min(PROPOSALS_PER_EDGE * len(graph.source), max(MOST_PROPOSALS, len(graph.source) // 4))
+    arrivals = np.sort(np.resize(random.permutation(len(graph.edge)), count))
+    *columns, share = _in_batches(lambda halves: _likeliest_steps(editor, graph, halves, random), arrivals)
+    order = np.argsort(-share, kind="stable")
+    order = order[columns[-1][order] > threshold]
+    adds = Adds(*(column[order] for column in columns))
+    _, best, pair = np.unique(
+        adds.source * len(graph.degrees) + adds.target, return_index=True, return_inverse=True
     )
-    edited.gaps[each, step[at]] = gaps[at]
-    accepted = _fits_as_well(editor, edited, original)
-
-    at, slot = at[accepted], slot[accepted]
-    ends = np.stack([here[at], others[at, slot]])
-    source, target = np.where(outgoing[at, slot], ends, ends[::-1])
-    return Adds(source, target, times[at], walks.edges[walk[at], step[at]], probability[at, slot])
-
-
-def _judge_real_steps(
-    editor: TGEditor, walks: Walks, real: Steps, states: Tensor, threshold: float
-) -> tuple[Array, Array, Array]:
-    """Each real step's edge and probability, and whether the edit critic would let it be pruned."""
-    logits = editor.generator.vertex_logits(
-        states, real.gaps[:, 1:], real.vertices[:, 1:], real.features[:, 1:]
-    )
-    probability, mask = _probability(logits)[..., 0].cpu().numpy(), real.mask[:, 1:].cpu().numpy()
-    walk, before = np.nonzero(mask & (probability < threshold))
-    original = real.taken().at(walk)
-    positions = np.arange(mask.shape[1])
-    edited = original.at(np.arange(len(walk))[:, None], positions + (positions > before[:, None]))
-    accepted = np.zeros_like(mask)
-    accepted[walk, before] = _fits_as_well(editor, edited, original)
-    return walks.edges[:, 1:][mask], probability[mask], accepted[mask]
+    paid = coo_array(
+        (np.ones(len(graph.source)), (graph.source, graph.target)), (len(graph.degrees),) * 2
+    ).tocsr()
+    # A pair is proposed only a few times, so the count of its real edges steadies the estimate.
+    real = (paid + paid.T)[adds.source[best], adds.target[best]] if len(best) else 0
+    ranked = best[np.argsort(-np.sqrt(np.bincount(pair, share[order])) * (1 + real), kind="stable")]
+    return Adds(*(part[ranked] for part in adds))
 
 
-def _fits_as_well(editor: TGEditor, edited: Steps, original: Steps) -> Array:
-    if not len(edited.mask):  # cuDNN refuses an empty batch.
-        return np.empty(0, bool)
-    return (editor.edit_critic(edited) >= editor.edit_critic(original)).cpu().numpy()
+def _likeliest_steps(
+    editor: TGEditor, graph: PartyGraph, halves: Array, random: np.random.Generator
+) -> tuple[Array, ...]:
+    """After crossing each half-edge: the columns of `Adds`, and the step's share of the generator's choice."""
+    generator, walks = editor.generator, short_walks(graph, halves)
+    arrival = real_steps(graph, walks, random, editor.device, candidates=1)
+    states, here = generator.states(arrival)[:, 0], walks.vertices[:, 0]
+    gaps = generator.sample_gaps(states)
+    times, outgoing, vertices, features = next_steps(graph, here, walks.times[:, 0], gaps, random)
+    logits = generator.vertex_logits(states, gaps, vertices, features)
+    step = 2 * vertices + torch.from_numpy(outgoing).to(vertices)
+    shares = ((step.unsqueeze(1) == step.unsqueeze(2)) * logits.softmax(1).unsqueeze(1)).sum(2)
+    share, slot = shares.max(1)
+    chosen = (torch.arange(len(slot), device=slot.device), slot)
+    other, probability = vertices[chosen].cpu().numpy(), _log_odds(logits)[chosen].sigmoid().cpu().numpy()
+
+    # At the very time of the walk's last edge, a step back would be a copy of that edge.
+    allowed = (other != here) & (times > walks.times[:, 0]) & (times <= graph.time.max())
+    if editor.edit_critic:
+        new = arrival._replace(
+            vertices=vertices[chosen][:, None, None],
+            features=features[chosen][:, None, None],
+            gaps=gaps[:, None],
+        )
+        allowed &= editor.edit_critic(Steps.joined([arrival, new]))[:, 1].cpu().numpy() > 0
+    pays = outgoing[np.arange(len(here)), slot.cpu().numpy()]
+    source, target = np.where(pays, [here, other], [other, here])
+    found = (source, target, times, walks.edges[:, 0], probability, share.cpu().numpy())
+    return tuple(column[allowed] for column in found)
 
 
-def _best_adds(adds: Adds, threshold: float, budget: int) -> Adds:
-    order = np.argsort(-adds.probability, kind="stable")
-    order = order[adds.probability[order] > threshold]
-    # Many walks cross the same edges, and would pile their copies on a few pairs.
-    _, first_of_pair = np.unique(np.stack([adds.source, adds.target])[:, order], axis=1, return_index=True)
-    return Adds(*(part[order[np.sort(first_of_pair)][:budget]] for part in adds))
-
-
-def _best_prunes(
-    graph: PartyGraph, edges: Array, probability: Array, accepted: Array, threshold: float, budget: int
+def _doubted_edges(
+    editor: TGEditor, graph: PartyGraph, threshold: float, random: np.random.Generator
 ) -> Prunes:
-    edges, visited, visits = np.unique(edges, return_inverse=True, return_counts=True)
-    probability = np.bincount(visited, probability) / visits
-    accepted = np.bincount(visited, accepted) / visits
+    """Each edge is judged from both ends: by the edit critic and then, unless that vetoes, by the generator."""
+
+    def mean_log_odds(judge: Callable[[Walks], Tensor], halves: Array) -> Array:
+        if not len(halves):
+            return np.zeros(len(graph.source))
+        (odds,) = _in_batches(lambda some: (judge(short_walks(graph, some - 1, some)).cpu().numpy(),), halves)
+        edges, size = graph.edge[halves], len(graph.source)
+        return np.bincount(edges, odds, size) / np.maximum(np.bincount(edges, minlength=size), 1)
+
+    def by_critic(walks: Walks) -> Tensor:
+        assert editor.edit_critic
+        return editor.edit_critic(real_steps(graph, walks, random, editor.device, candidates=1))[:, 1]
+
+    def by_generator(walks: Walks) -> Tensor:
+        real = real_steps(graph, walks, random, editor.device)
+        states = editor.generator.states(real)[:, 0]
+        logits = editor.generator.vertex_logits(
+            states, real.gaps[:, 1], real.vertices[:, 1], real.features[:, 1]
+        )
+        return _log_odds(logits)[:, 0]
+
     # Rare is not the same as noisy: a known fraud always stays.
-    doubted = np.flatnonzero((probability < threshold) & (accepted >= 0.5) & (graph.label[edges] != 1))
-    chosen = doubted[np.argsort(probability[doubted], kind="stable")[:budget]]
-    return Prunes(edges[chosen], probability[chosen])
+    halves, opinions = followers(graph), []
+    halves = halves[graph.label[graph.edge[halves]] != 1]
+    if editor.edit_critic:
+        opinions.append(mean_log_odds(by_critic, halves))
+        halves = halves[opinions[0][graph.edge[halves]] < np.quantile(opinions[0], DOUBTED_SHARE)]
+    opinions.append(mean_log_odds(by_generator, halves))
+    edges = np.unique(graph.edge[halves])
+    probability = expit(np.mean(opinions, axis=0)[edges])
+    return Prunes(edges[probability < threshold], probability[probability < threshold])

@@ -3,7 +3,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gumbel_softmax, softplus
 
-from ringwatch_models.tgeditor.candidates import FEATURES
+from ringwatch_models.tgeditor.evidence import FEATURES
 from ringwatch_models.tgeditor.party_graph import PartyGraph
 from ringwatch_models.tgeditor.step_encoder import STEP_WIDTH, VERTEX_WIDTH, StepEncoder
 from ringwatch_models.tgeditor.walks import Steps, Walks, next_steps
@@ -36,8 +36,8 @@ class Generator(nn.Module):
         self.score = nn.Linear(SCORER_WIDTH, 1)
 
     def states(self, steps: Steps) -> Tensor:
-        """Run along given walks: [walks, steps - 1, HIDDEN], the state before each step but the first."""
-        return self.lstm(self.encode(steps.taken()), self._initial(steps))[0][:, :-1]
+        """Run along given walks: [walks, steps, HIDDEN], the state after each step."""
+        return self.lstm(self.encode(steps.taken()), self._initial(steps))[0]
 
     def vertex_logits(self, states: Tensor, gaps: Tensor, vertices: Tensor, features: Tensor) -> Tensor:
         query = self.query(torch.cat([states, gaps.unsqueeze(-1)], -1)).unsqueeze(-2)
@@ -52,13 +52,12 @@ class Generator(nn.Module):
 
     def likelihood_loss(self, real: Steps) -> Tensor:
         """Mean negative log-likelihood of each real gap and vertex after a walk's first step."""
-        mask = real.mask[:, 1:]
-        states, gaps = self.states(real)[mask], real.gaps[:, 1:][mask]
+        states, following = self.states(real)[:, :-1], real.at(slice(None), slice(1, None))
         logits, means, scales = self._gap_mixture(states)
-        density = -0.5 * ((gaps.unsqueeze(1) - means) / scales) ** 2 - scales.log()
-        of_gap = (logits.log_softmax(1) + density).logsumexp(1)
-        candidates = self.vertex_logits(states, gaps, real.vertices[:, 1:][mask], real.features[:, 1:][mask])
-        return -(of_gap + candidates.log_softmax(1)[:, 0]).mean()
+        density = -0.5 * ((following.gaps.unsqueeze(2) - means) / scales) ** 2 - scales.log()
+        of_gap = (logits.log_softmax(2) + density).logsumexp(2)
+        candidates = self.vertex_logits(states, following.gaps, following.vertices, following.features)
+        return -((of_gap + candidates.log_softmax(2)[..., 0]) * following.mask).sum() / following.mask.sum()
 
     def generate(self, graph: PartyGraph, like: Walks, real: Steps, random: np.random.Generator) -> Steps:
         """New walks with the first steps, lengths and classes of the real ones."""
@@ -72,7 +71,7 @@ class Generator(nn.Module):
             here = vertices.gather(1, choice.argmax(1, keepdim=True)).squeeze(1).cpu().numpy()
             parts = (vertices, features, choice, gaps, real.mask[:, at], real.labels[:, at])
             steps.append(Steps(*(part.unsqueeze(1) for part in parts)))
-        return Steps(*(torch.cat(parts, 1) for parts in zip(*steps, strict=True)))
+        return Steps.joined(steps)
 
     def _initial(self, steps: Steps) -> tuple[Tensor, Tensor]:
         labels = steps.labels[:, 0]

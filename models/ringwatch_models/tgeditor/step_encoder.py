@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor, nn
 
-from ringwatch_models.tgeditor.candidates import FEATURES
+from ringwatch_models.tgeditor.evidence import FEATURES
 from ringwatch_models.tgeditor.walks import Steps
 
 BUCKETS = 8191

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from ringwatch_models.errors import DataError
 from ringwatch_models.runtime import best_device, seeded
 from ringwatch_models.settings import EditorSettings
-from ringwatch_models.tgeditor.candidates import NO_EDGE
+from ringwatch_models.tgeditor.evidence import NO_EDGE
 from ringwatch_models.tgeditor.critics import Critic, EditCritic
 from ringwatch_models.tgeditor.generator import Generator
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
-from ringwatch_models.tgeditor.walks import Steps, Walks, real_steps
+from ringwatch_models.tgeditor.walks import Steps, Walks, followers, real_steps, short_walks
 
 BATCH = 128
+SAMPLED_WALKS, SHORT_WALKS = 48, 384
 CRITIC_STEPS = 3
 LIKELIHOOD_RATE = 5e-3
 ADVERSARIAL_RATE = 3e-4
@@ -25,7 +26,11 @@ LIKELIHOOD_STEPS_PER_ADVERSARIAL = 10
 
 class TGEditor(NamedTuple):
     generator: Generator
-    edit_critic: EditCritic
+    edit_critic: EditCritic | None
+
+    @property
+    def device(self) -> torch.device:
+        return self.generator.centres.device
 
 
 def require_learnable(labels: Array) -> None:
@@ -47,7 +52,7 @@ def train_editor(
 ) -> TGEditor:
     walks = walks[(walks.edges != NO_EDGE).sum(1) > 1]
     require_learnable(walks.labels)
-    device = best_device()
+    device, departures = best_device(), followers(graph)
     with seeded(seed) as random:
         generator, critic, edit_critic = Generator().to(device), Critic().to(device), EditCritic().to(device)
 
@@ -57,8 +62,15 @@ def train_editor(
 
         descend = _descender(nn.ModuleList([generator, edit_critic]), LIKELIHOOD_RATE)
         for step in range(1, settings.steps + 1):
-            _, real = draw(BATCH)
-            descend(generator.likelihood_loss(real) + edit_critic.loss(real))
+            # Sampled walks favour each class's typical edges; short ones stand for all that editing will judge.
+            halves = random.choice(departures, SHORT_WALKS)
+            short = real_steps(graph, short_walks(graph, halves - 1, halves), random, device)
+            batches = (draw(SAMPLED_WALKS)[1], short)
+            descend(
+                torch.stack(
+                    [generator.likelihood_loss(real) + edit_critic.loss(real) for real in batches]
+                ).mean()
+            )
             report(f"likelihood step {step} of {settings.steps}")
         play = adversarial_game(graph, generator, critic, draw, random)
         rounds = -(-settings.steps // LIKELIHOOD_STEPS_PER_ADVERSARIAL)

@@ -1,0 +1,3 @@
+from augment.parts import main
+
+main()

@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The public data sets; docs/benchmarks.md says what goes there.
 DATA ?= ../shared/data
+CONFIG ?= demo/demo.yaml
 
-.PHONY: install demo test lint bench bench-quality java
+.PHONY: install demo test drills airflow lint bench bench-quality bench-augment java
 
 install: .venv/installed
 
@@ -23,6 +24,12 @@ demo: java install
 test: java install
 	$(BIN)/pytest
 
+drills: java install
+	$(BIN)/pytest -m drill
+
+airflow: java install
+	PATH="$(CURDIR)/$(BIN):$$PATH" RINGWATCH_CONFIG="$${RINGWATCH_CONFIG:-$(CONFIG)}" scripts/airflow.sh
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -38,3 +45,6 @@ bench: java install
 
 bench-quality: java install
 	$(BIN)/python benchmarks/quality.py --data $(DATA)
+
+bench-augment: java install
+	PYTHONPATH=benchmarks $(BIN)/python -m augment --data $(DATA)

@@ -1,10 +1,12 @@
-"""Each night: train as of the day's start, promote or not, and score the day.
+"""Each night: wait for the day's input, retrain if it is time, then score, find rings and monitor.
 
-Set RINGWATCH_CONFIG to the configuration file, and put `ringwatch` and `spark-submit` on the workers' PATH.
+Set RINGWATCH_CONFIG to the configuration file, put `ringwatch` and `spark-submit` on the workers' PATH, and
+make the pool `ringwatch_gpu` with two slots.
 """
 
 import json
 import os
+import shlex
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
@@ -12,17 +14,26 @@ from zoneinfo import ZoneInfo
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import DAG, BaseOperator, CronDataIntervalTimetable, Param, TaskGroup
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.providers.standard.sensors.bash import BashSensor
+from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, Param, TaskGroup, task
 
+from ringwatch.cli import NOT_YET
 from ringwatch.config import load_config
-from ringwatch.stages import Stage, stages_of
+from ringwatch.schedule import why_retrain
+from ringwatch.stages import stages_of
+from ringwatch.workspace import Workspace
 from ringwatch_jobs.spark_conf import launch_conf
 
 CONFIG_FILE = Path(os.environ["RINGWATCH_CONFIG"]).resolve()
 CONFIG = load_config(CONFIG_FILE)
-ZONE = CONFIG.zone
+ZONE, NIGHTLY = CONFIG.zone, CONFIG.nightly
 SUBMIT = Path(__file__).resolve().parents[1] / "jobs" / "submit.py"
 DAY = "{{ day_of(params.day, dag_run) }}"
+SCORES = Asset(name="ringwatch_scores")
+ON_GPU = {"pool": "ringwatch_gpu", "queue": "ringwatch_gpu"}
+POLLING: dict[str, Any] = {"mode": "reschedule", "poke_interval": timedelta(microseconds=NIGHTLY.poll)}
+FINISHED = ("success", "skipped", "failed", "upstream_failed")
 
 # Without a connection the operator would submit to YARN, whatever the configuration says.
 os.environ["AIRFLOW_CONN_RINGWATCH_SPARK"] = json.dumps({"conn_type": "spark", "host": CONFIG.spark.master})
@@ -39,32 +50,53 @@ def day_of(chosen: str | None, dag_run: Any) -> date | str:
     return typed.date() if typed.time() == time() else logical.astimezone(ZoneInfo(ZONE)).date()
 
 
-def run_stage(stage: Stage, date_option: str) -> BaseOperator:
-    if stage.engine == "spark":
+def run_stage(name: str, engine: str, *options: str) -> BaseOperator:
+    """The last option takes the day."""
+    if engine == "spark" or (name == "score" and CONFIG.spark.score_on_executors):
         return SparkSubmitOperator(
-            task_id=stage.name,
-            name=f"ringwatch-{stage.name}",
+            task_id=name,
+            name=f"ringwatch-{name}",
             conn_id="ringwatch_spark",
             application=str(SUBMIT),
-            application_args=[stage.name, "-c", str(CONFIG_FILE), date_option, DAY],
-            conf=launch_conf(CONFIG.spark),
+            application_args=[name, "-c", str(CONFIG_FILE), *options, DAY],
+            conf=launch_conf(CONFIG.spark_settings),
         )
     # Values go through the environment, so the shell never reads them as commands.
     return BashOperator(
-        task_id=stage.name,
-        bash_command=f'ringwatch stage {stage.name} -c "$RINGWATCH_CONFIG" {date_option} "$DAY"',
+        task_id=name,
+        bash_command=f'exec ringwatch stage {name} -c "$RINGWATCH_CONFIG" {" ".join(options)} "$DAY"',
         env={"RINGWATCH_CONFIG": str(CONFIG_FILE), "DAY": DAY},
         append_env=True,
+        **ON_GPU if engine == "torch" else {},
     )
 
 
-def chain_stages(name: str, scoring: bool) -> dict[str, BaseOperator]:
-    stages = stages_of(CONFIG, scoring).values()
-    with TaskGroup(name):
-        tasks = {stage.name: run_stage(stage, "--date" if scoring else "--as-of") for stage in stages}
+def chain_stages(group: str, kind: str, *options: str) -> dict[str, BaseOperator]:
+    stages = stages_of(CONFIG, kind).values()
+    with TaskGroup(group):
+        tasks = {stage.name: run_stage(stage.name, stage.engine, *options) for stage in stages}
     for stage in stages:
         tasks[stage.name].set_upstream([tasks[need] for need in stage.needs if need in tasks])
     return tasks
+
+
+@task.short_circuit(ignore_downstream_trigger_rules=False)
+def decide_to_train(day: str) -> str | None:
+    return why_retrain(CONFIG, date.fromisoformat(day))
+
+
+@task.sensor(timeout=NIGHTLY.wait_for_training / 1e6, retries=0, **POLLING)
+def wait_for_training(ti: Any = None) -> bool:
+    states = ti.get_task_states(ti.dag_id, task_ids=["training.promote"], run_ids=[ti.run_id])
+    return states[ti.run_id]["training.promote"] in FINISHED
+
+
+@task(outlets=[SCORES])
+def announce_scores(day: str, outlet_events: Any = None) -> None:
+    outlet_events[SCORES].extra = {
+        "day": day,
+        "path": str(Workspace(CONFIG.workspace).scores(date.fromisoformat(day))),
+    }
 
 
 with DAG(
@@ -75,10 +107,36 @@ with DAG(
     start_date=datetime(1970, 1, 1, tzinfo=UTC),
     catchup=False,
     max_active_runs=1,
-    max_active_tasks=1,
+    max_active_tasks=2,
+    default_args={
+        "retries": NIGHTLY.retries,
+        "retry_delay": timedelta(microseconds=NIGHTLY.poll),
+        "execution_timeout": timedelta(microseconds=NIGHTLY.stage_timeout),
+    },
     params={"day": Param(None, type=["null", "string"], format="date", description="The day to score.")},
     user_defined_macros={"day_of": day_of},
 ):
-    training = chain_stages("training", scoring=False)
-    scoring = chain_stages("scoring", scoring=True)
-    training["promote"] >> scoring["ingest"]
+    empty = ["--allow-empty"] * NIGHTLY.allow_empty
+    arrived = BashSensor(
+        task_id="wait_for_input",
+        # The sensor's `env` would replace the whole environment, and a date is safe in a command.
+        bash_command=f'ringwatch ready -c {shlex.quote(str(CONFIG_FILE))} --date "{{{{ day_of(params.day, dag_run) | string | urlencode }}}}"',
+        retry_exit_code=NOT_YET,
+        timeout=NIGHTLY.wait / 1e6,
+        **POLLING,
+    )
+    training = chain_stages("training", "train", "--as-of")
+    scoring = chain_stages("scoring", "score", *empty, "--date")
+    waited = wait_for_training()
+
+    arrived >> decide_to_train(DAY) >> training["ingest"]
+    arrived >> scoring["ingest"]
+    (
+        scoring["graph"]
+        >> waited
+        >> EmptyOperator(task_id="take_champion", trigger_rule="all_done")
+        >> scoring["score"]
+    )
+    scoring["score"] >> [announce_scores(DAY), run_stage("monitor", "spark", *empty, "--date")]
+    # A run is red if one of its last tasks is, so a training that was late needs one of its own.
+    waited >> EmptyOperator(task_id="check_training_was_on_time")

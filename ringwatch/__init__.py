@@ -1,1 +1,19 @@
 """Graph fraud detection as a nightly batch pipeline."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ringwatch.api import Trained, score, train
+    from ringwatch.config import Config, load_config
+    from ringwatch.errors import DataError, InputError
+
+__all__ = ["Config", "DataError", "InputError", "Trained", "load_config", "score", "train"]
+_MODULES = {"Config": "config", "load_config": "config", "DataError": "errors", "InputError": "errors"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `ringwatch --help` stays quick."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module(f"ringwatch.{_MODULES.get(name, 'api')}"), name)

@@ -1,46 +1,54 @@
-"""The `ringwatch` command."""
+"""The `ringwatch` command: its options and help. The work is in `commands`, which is imported on use."""
 
+import errno
 import os
 import sys
-from datetime import datetime
+from datetime import date, datetime
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ringwatch import pipeline, source
-from ringwatch.clock import day_period, describe, from_micros, parse_time, today
-from ringwatch.config import Config, load_config
-from ringwatch.console import console, show_model
-from ringwatch.errors import USER_FAULTS, InputError
-from ringwatch.runs import Run, scoring_run, training_run
-from ringwatch.stages import SCORING, TRAINING, stages_of
-from ringwatch.workspace import Workspace, read_json
+from ringwatch.errors import USER_FAULTS
+
+NOT_YET = 75  # EX_TEMPFAIL
 
 app = typer.Typer(
     help="Graph fraud detection as a nightly batch pipeline.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 
-STAGE_NAMES = list(dict.fromkeys(stage.name for stage in (*TRAINING, *SCORING)))
+
+def _day(name: str, meaning: str) -> Any:
+    return typer.Option(name, formats=["%Y-%m-%d"], help=meaning)
+
+
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The configuration file.")]
 AsOf = Annotated[
     str | None,
     typer.Option(help="ISO date or time; nothing from then on is read. Default: just after the last row."),
 ]
-LastDay = Annotated[
-    datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], help="The last day of a range.")
+Day = Annotated[datetime, _day("--date", "The day.")]
+FirstDay = Annotated[
+    datetime | None, _day("--date", "The day to score. For a ready-made graph, today by default.")
 ]
-AllowEmpty = Annotated[bool, typer.Option("--allow-empty", help="Export a day that has no transactions.")]
+LastDay = Annotated[datetime | None, _day("--to", "The last day of a range.")]
+AllowEmpty = Annotated[bool, typer.Option("--allow-empty", help="Accept a day that has no transactions.")]
 UseChampion = Annotated[
     bool,
     typer.Option("--use-champion", help="Score again with the day's champion, not with its first model."),
 ]
-FIRST_DAY = typer.Option(
-    "--date", formats=["%Y-%m-%d"], help="The day to score. For a ready-made graph, today by default."
-)
+
+
+def _call(name: str, config_file: Path, *arguments: Any) -> Any:
+    from ringwatch.config import load_config
+
+    days: list[date | Any] = [value.date() if isinstance(value, datetime) else value for value in arguments]
+    return getattr(import_module("ringwatch.commands"), name)(load_config(config_file), *days)
 
 
 @app.command()
@@ -54,97 +62,112 @@ def demo(
 
 
 @app.command()
+def init(
+    path: Annotated[str, typer.Argument(help="Transactions: a Parquet or CSV file, or a folder.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path(
+        "ringwatch.yaml"
+    ),
+) -> None:
+    """Propose a configuration from a sample of the data."""
+    from ringwatch.proposal.writing import write_proposal
+
+    write_proposal(path, output)
+
+
+@app.command()
+def check(config_file: ConfigFile, as_of: AsOf = None) -> None:
+    """Check the configuration and the data, and train nothing."""
+    _call("check", config_file, as_of)
+
+
+@app.command()
 def run(config_file: ConfigFile) -> None:
     """Train as of the last day's start, then score that day."""
-    config = load_config(config_file)
-    day = today() if config.graph else from_micros(pipeline.current_span(config).last, config.zone).date()
-    _train(training_run(config, day_period(day, config.zone).start))
-    _score(scoring_run(config, day))
+    _call("run", config_file)
 
 
 @app.command()
 def train(config_file: ConfigFile, as_of: AsOf = None) -> None:
-    """Train and evaluate a model, and promote it unless the champion is better."""
-    _train(_training_run(load_config(config_file), as_of, rescan=True))
+    """Train and evaluate a model, and put it to the gate."""
+    _call("train", config_file, as_of)
 
 
 @app.command()
 def score(
     config_file: ConfigFile,
-    first: Annotated[datetime | None, FIRST_DAY] = None,
+    first: FirstDay = None,
     last: LastDay = None,
     allow_empty: AllowEmpty = False,
     use_champion: UseChampion = False,
+    model: Annotated[str | None, typer.Option(help="Write only a shadow export, by this version.")] = None,
 ) -> None:
-    """Score a day, or a range of days in one pass, and export the scores."""
-    config = load_config(config_file)
-    if not (first or config.graph):
-        raise InputError("Give the day to score with --date.")
-    _score(
-        scoring_run(
-            config,
-            first.date() if first else today(),
-            last.date() if last else None,
-            allow_empty,
-            use_champion,
-        )
-    )
+    """Export the scores, rings and page of a day or a range."""
+    _call("score", config_file, first, last, allow_empty, use_champion, model)
+
+
+@app.command()
+def explain(
+    config_file: ConfigFile, day: Day, row: Annotated[str, typer.Option("--id", help="As in the export.")]
+) -> None:
+    """Give the reasons for any exported score."""
+    _call("explain", config_file, day, row)
+
+
+@app.command()
+def monitor(
+    config_file: ConfigFile,
+    day: Annotated[
+        datetime | None, _day("--date", "Use what was known by this day's end. Default: now.")
+    ] = None,
+    allow_empty: AllowEmpty = False,
+) -> None:
+    """Show past exports' rows, drift and real accuracy."""
+    _call("monitor", config_file, day, allow_empty)
+
+
+@app.command()
+def models(config_file: ConfigFile) -> None:
+    """List the models and the decision on each."""
+    _call("models", config_file)
+
+
+@app.command()
+def promote(
+    config_file: ConfigFile,
+    version: Annotated[str | None, typer.Argument(help="Default: the newest that waits.")] = None,
+) -> None:
+    """Promote a model by hand."""
+    _call("promote", config_file, version)
+
+
+@app.command()
+def rollback(
+    config_file: ConfigFile,
+    version: Annotated[str | None, typer.Argument(help="Default: the champion.")] = None,
+) -> None:
+    """Withdraw a model, so that the one before it scores."""
+    _call("rollback", config_file, version)
+
+
+@app.command()
+def ready(config_file: ConfigFile, day: Day) -> None:
+    """Exit with 0 if the day's input is complete, else with 75."""
+    if not _call("ready", config_file, day):
+        raise typer.Exit(NOT_YET)
 
 
 @app.command()
 def stage(
-    name: Annotated[str, typer.Argument(help=", ".join(STAGE_NAMES))],
+    name: Annotated[str, typer.Argument(help="Such as ingest, graph, train or score.")],
     config_file: ConfigFile,
     as_of: AsOf = None,
-    first: Annotated[datetime | None, FIRST_DAY] = None,
+    first: FirstDay = None,
     last: LastDay = None,
     allow_empty: AllowEmpty = False,
     use_champion: UseChampion = False,
 ) -> None:
     """Run one stage of training or, with --date, of scoring."""
-    config = load_config(config_file)
-    if name not in STAGE_NAMES:
-        raise InputError(f"There is no stage {name!r}; choose from {', '.join(STAGE_NAMES)}.")
-    if (first and as_of) or (last and not first):
-        raise InputError("Give --as-of for a stage of training, or --date (and --to) for one of scoring.")
-    if name not in [stage.name for stage in (SCORING if first else TRAINING)]:
-        raise InputError(
-            f"Stage {name} takes --as-of, not --date." if first else f"Stage {name} needs --date."
-        )
-    if name not in stages_of(config, scoring=bool(first)):
-        console.print(f"Stage {name} has nothing to do. {config.why_no_edits}")
-    elif first:
-        days = (first.date(), last.date() if last else None)
-        pipeline.run_stage(scoring_run(config, *days, allow_empty, use_champion), name)
-    else:
-        pipeline.run_stage(_training_run(config, as_of, rescan=name == "ingest"), name)
-
-
-def _training_run(config: Config, as_of: str | None, rescan: bool) -> Run:
-    """Stages after ingest keep the default as-of that it found, even if files have arrived since."""
-    if as_of:
-        return training_run(config, parse_time(as_of, config.zone))
-    if config.graph:
-        return training_run(config, day_period(today(), config.zone).start)
-    span = pipeline.current_span(config) if rescan else source.stored_span(config)
-    if span is None:
-        raise InputError("Stage ingest has not run with this configuration; run it first.")
-    return training_run(config, span.last + 1)
-
-
-def _train(training: Run) -> None:
-    console.print(f"Training as of {describe(training.end, training.zone)}")
-    version = pipeline.run_all(training)["evaluate"].summary["version"]
-    folder = Workspace(training.config.workspace).model(version)
-    show_model(read_json(folder / "metrics.json"), str(folder))
-
-
-def _score(scoring: Run) -> None:
-    console.print("Scoring " + " to ".join(map(str, sorted({scoring.days[0], scoring.days[-1]}))))
-    pipeline.run_all(scoring)
-    console.print()
-    for day in scoring.days:
-        console.print(f"Scores {Workspace(scoring.config.workspace).scores(day)}")
+    _call("stage", config_file, name, as_of, first, last, allow_empty, use_champion)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -155,3 +178,8 @@ def main(arguments: list[str] | None = None) -> None:
     except USER_FAULTS as fault:
         print(f"Error: {fault}", file=sys.stderr)
         sys.exit(2)
+    except Exception as error:
+        # Spark and Arrow pass the system's words on, but not its number.
+        if os.strerror(errno.ENOSPC) not in str(error):
+            raise
+        sys.exit("Error: a disk is full. Nothing published was touched; make room and run this again.")

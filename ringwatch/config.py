@@ -1,13 +1,13 @@
 """The configuration file. Each package declares its own sections; this module joins them."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import yaml
-from pydantic import Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
+from ringwatch.config_file import explain_problems, read_yaml
 from ringwatch.errors import InputError
-from ringwatch_jobs.durations import DAY, FOREVER, Duration, DurationOrAll
+from ringwatch_jobs.durations import DAY, FOREVER, HOUR, SECOND, Duration, DurationOrAll
 from ringwatch_jobs.settings import (
     AttributeTable,
     GraphSettings,
@@ -20,8 +20,11 @@ from ringwatch_jobs.settings import (
     TransactionSettings,
     WalkSettings,
 )
+from ringwatch_jobs.spark_conf import s3_conf
+from ringwatch_jobs.storage import Place, S3Path
 from ringwatch_models.settings import LAYERS, AlertSettings, DetectorSettings, EditorSettings
 
+MOST_ATTRIBUTE_TABLES = 32
 HISTORY_PAST_DELAY = 30 * DAY
 NEIGHBOURS = {"transaction": 4, "account": 256, "graph": 256}
 
@@ -37,12 +40,32 @@ class AugmentSettings(EditorSettings):
     use: Literal["auto", "always", "never"] = "auto"
 
 
+class NightlySettings(Settings):
+    marker: Location | None = None
+    wait: Duration = Field(default=6 * HOUR, gt=0)
+    poll: Duration = Field(default=30 * SECOND, gt=0)
+    retrain_every: DurationOrAll = 7 * DAY
+    retrain_drift: float = Field(default=0.25, gt=0)
+    wait_for_training: Duration = Field(default=3 * HOUR, gt=0)
+    stage_timeout: Duration = Field(default=6 * HOUR, gt=0)
+    retries: NonNegativeInt = 2
+    allow_empty: bool = False
+    keep_runs: DurationOrAll = Field(default=3 * DAY, ge=DAY)
+
+    @field_validator("marker")
+    @classmethod
+    def one_for_each_day(cls, marker: Place | None) -> Place | None:
+        if marker and "{day}" not in str(marker):
+            raise ValueError("must hold {day}, which stands for a date such as 2026-03-01")
+        return marker
+
+
 class Config(Settings):
     workspace: Location
     task: Literal["transaction", "account"] = "transaction"
     transactions: TransactionSettings | None = None
     graph: ReadyMadeGraph | None = None
-    attributes: list[AttributeTable] = Field(default_factory=list)
+    attributes: list[AttributeTable] = Field(default_factory=list, max_length=MOST_ATTRIBUTE_TABLES)
     labels: LabelSettings
     max_bad_rows: NonNegativeInt = 0
     history: DurationOrAll | None = None
@@ -52,7 +75,8 @@ class Config(Settings):
     augment: AugmentSettings = AugmentSettings()
     detector: DetectorSettings = DetectorSettings()
     alerts: AlertSettings = AlertSettings()
-    promotion: Literal["auto"] = "auto"
+    promotion: Literal["auto", "manual"] = "auto"
+    nightly: NightlySettings = NightlySettings()
     limits: Limits = Limits()
     spark: SparkSettings = SparkSettings()
     seed: int = Field(default=0, ge=0, lt=2**31)
@@ -76,6 +100,10 @@ class Config(Settings):
                     raise ValueError(f"{name!r} is {key}, so {named_by} would give the label away")
         if inside := [path for path in self.input_paths.values() if self.workspace.is_relative_to(path)]:
             raise ValueError(f"workspace is inside {inside[0]}, so outputs would be read as input; move it")
+        if inside := [
+            path for path in self.input_paths.values() if path.is_relative_to(self.workspace / "runs")
+        ]:
+            raise ValueError(f"{inside[0]} is in the workspace's runs folder, which is cleaned up; move it")
         return self
 
     def _check_labels(self) -> None:
@@ -176,7 +204,7 @@ class Config(Settings):
         return self.labels.columns | ({self.split.column: "split.column"} if self.split.column else {})
 
     @property
-    def input_paths(self) -> dict[str, Path]:
+    def input_paths(self) -> dict[str, Place]:
         if self.graph:
             paths = {"graph.nodes.path": self.graph.nodes.path, "graph.edges.path": self.graph.edges.path}
         else:
@@ -185,31 +213,24 @@ class Config(Settings):
         return paths | ({"labels.path": self.labels.path} if self.labels.path else {})
 
     @property
+    def spark_settings(self) -> SparkSettings:
+        """`spark`, and what it takes to reach S3 if a path is there."""
+        if not any(isinstance(path, S3Path) for path in (self.workspace, *self.input_paths.values())):
+            return self.spark
+        return self.spark.model_copy(update={"conf": s3_conf(self.spark) | self.spark.conf})
+
+    @property
     def graph_settings(self) -> GraphSettings:
         joined = [name for table in self.row_attributes for name in table.feature_names]
         features = [*self.payments.feature_columns, *joined]
         return GraphSettings(self.payments, features, self.delay, self.lookback, self.most_neighbours, LAYERS)
 
 
-def load_config(path: Path) -> Config:
-    try:
-        with path.open("rb") as file:
-            content = yaml.safe_load(file)
-    except OSError as error:
-        raise InputError(f"Cannot read the configuration {path}: {error.strerror}.") from error
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+def load_config(path: Path | str) -> Config:
+    """Read a YAML file. Its relative paths start at the file."""
+    path = Path(path)
+    content = read_yaml(path)
     try:
         return Config.model_validate(content, context={"base": path.absolute().parent})
     except ValidationError as error:
-        raise InputError(f"{path}: {'; '.join(map(_explain, error.errors()))}.") from error
-
-
-def _explain(problem: Any) -> str:
-    key = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "missing":
-        return f"{key} is required"
-    if problem["type"] == "extra_forbidden":
-        return f"{key} is not a key; correct or remove it"
-    reason = "expected keys and values" if problem["type"] == "model_type" else problem["msg"]
-    return f"{key}: " * bool(key) + reason.removeprefix("Value error, ")
+        raise InputError(f"{path}: {explain_problems(error, Config)}.") from error

@@ -1,9 +1,8 @@
-"""What the terminal shows: a line for each stage, then a short summary."""
+"""What the terminal shows while stages run: a line for each."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.status import Status
@@ -35,25 +34,3 @@ class Progress:
 def stage_progress(name: str) -> Iterator[Progress]:
     with console.status(Text(name)) as status:
         yield Progress(name, status)
-
-
-def show_model(metrics: dict[str, Any], folder: str) -> None:
-    held_out, rivals = metrics[metrics["reported_on"]], metrics["comparison"][metrics["reported_on"]]
-    least, most = rivals["shipped"]["gain_interval"]
-    low, high = held_out["average_precision_interval"]
-    console.print(
-        f"\nModel {folder}\n"
-        f"  Shipped: {metrics['shipped']}\n"
-        f"  On {held_out['rows']:,} {metrics['reported_on']} rows with {held_out['frauds']:,} frauds:\n"
-        f"  AP {held_out['average_precision']:.3f} ({low:.3f} to {high:.3f}) "
-        f"against a base rate of {held_out['base_rate']:.4f}, ROC AUC {held_out['roc_auc']:.3f}\n"
-        f"  Alone, the detector has AP {rivals['detector']['average_precision']:.3f} and the trees "
-        f"{rivals['trees']['average_precision']:.3f}; "
-        f"what is shipped gains {least:+.3f} to {most:+.3f} on the trees\n"
-        f"  At the alert threshold {metrics['threshold']:.3g}: precision {held_out['precision']:.3f}, "
-        f"recall {held_out['recall']:.3f}, macro F1 {held_out['macro_f1']:.3f}, "
-        f"G-mean {held_out['g_mean']:.3f}"
-    )
-    for note in metrics["notes"]:
-        console.print(f"  {note}")
-    console.print()

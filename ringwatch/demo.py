@@ -5,7 +5,7 @@ from pathlib import Path
 from ringwatch.console import stage_progress
 from ringwatch.errors import InputError
 from ringwatch.simulator import Simulation, simulate
-from ringwatch.workspace import publish
+from ringwatch_jobs.storage import publish
 
 
 def write_demo(folder: Path, simulation: Simulation | None = None) -> Path:

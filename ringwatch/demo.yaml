@@ -29,3 +29,5 @@ history: 30d
 split: {train: 50d, validation: 10d, test: 10d}
 detector: {epochs: 20}  # keeps the demo short; without it, training stops by itself
 alerts: {budget: 15}
+nightly:
+  marker: data/payments/date={day}/_SUCCESS   # the DAG waits for this file

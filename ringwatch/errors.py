@@ -1,7 +1,7 @@
 from ringwatch_jobs.errors import InputError
 from ringwatch_models.errors import DataError
 
-__all__ = ["USER_FAULTS", "InputError"]
+__all__ = ["USER_FAULTS", "DataError", "InputError"]
 
 # Faults in the user's input or configuration: one message and exit status 2.
 USER_FAULTS = (InputError, DataError)

@@ -17,7 +17,7 @@ def model_inputs(config: Config) -> dict[str, Any]:
             described = table.model_dump(include={"features", "relation", "undirected", "derive"})
             inputs |= {f"{section}.{key}": value for key, value in described.items()}
         return inputs
-    columns = config.payments.model_dump(exclude={"path", "id", "time", "time_unit", "where", "keep"})
+    columns = config.payments.model_dump(exclude={"path", "id", "time", "time_unit", "where", "keep", "csv"})
     return inputs | {
         **{f"transactions.{key}": value for key, value in columns.items()},
         "attributes": [

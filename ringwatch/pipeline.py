@@ -1,31 +1,45 @@
 """Run stages: find their inputs, skip what is up to date, and publish what is new."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 from importlib import import_module, metadata
 from operator import getitem
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ringwatch import registry, source
 from ringwatch.config import Config
 from ringwatch.console import stage_progress
 from ringwatch.errors import InputError
+from ringwatch.housekeeping import clean_up
 from ringwatch.runs import Run
 from ringwatch.stages import Stage, stages_of
 from ringwatch.stages.job import Job
 from ringwatch.workspace import Output, Workspace, digest
 from ringwatch_jobs.settings import Span
+from ringwatch_jobs.storage import remove
 
 
 def run_all(run: Run) -> dict[str, Output]:
-    registry.models_for_days(run)  # A day without a model should fail before Spark starts.
-    with Workspace(run.config.workspace).lock(run.name):
-        return {name: _execute(run, stage) for name, stage in _stages(run).items()}
+    if run.kind == "score":
+        registry.models_for_days(run)  # A day without a model should fail before Spark starts.
+    with outputs(run, _stages(run)) as made:
+        return made
 
 
 def run_stage(run: Run, name: str) -> Output:
-    with Workspace(run.config.workspace).lock(run.name):
-        return _execute(run, _stages(run)[name])
+    with outputs(run, [name]) as made:
+        return made[name]
+
+
+@contextmanager
+def outputs(run: Run, names: Iterable[str]) -> Iterator[dict[str, Output]]:
+    """Bring these stages up to date. No other process changes the run's tables until the block ends."""
+    workspace = Workspace(run.config.workspace)
+    if "ingest" in names:
+        workspace.require_known_format()
+        clean_up(workspace, run.config.nightly.keep_runs, run.name)
+    with workspace.lock(run.name):
+        yield {name: _execute(run, _stages(run)[name]) for name in names}
 
 
 def current_span(config: Config) -> Span:
@@ -35,7 +49,7 @@ def current_span(config: Config) -> Span:
 
 
 def _stages(run: Run) -> dict[str, Stage]:
-    return stages_of(run.config, scoring=bool(run.days))
+    return stages_of(run.config, "shadow" if run.shadow else run.kind)
 
 
 def _execute(run: Run, stage: Stage) -> Output:
@@ -47,11 +61,21 @@ def _execute(run: Run, stage: Stage) -> Output:
             progress.finish(output.summary["headline"], skipped=True)
             return output
         module, function = stage.function.split(":")
+        checkpoints = workspace.runs / run.name / f"{stage.name}-checkpoints"
         with workspace.attempt(run.name, stage.name) as folder:
-            with TemporaryDirectory(dir=folder) as scratch:
-                job = Job(run, inputs, folder, Path(scratch), progress.report)
-                summary = getattr(import_module(f"ringwatch.stages.{module}"), function)(job)
+            job = Job(
+                run,
+                inputs,
+                folder,
+                folder / "_scratch",
+                progress.report,
+                checkpoints / digest([recipe, state]),
+            )
+            job.scratch.mkdir()
+            summary = getattr(import_module(f"ringwatch.stages.{module}"), function)(job)
+            remove(job.scratch)
             workspace.commit(output := Output(folder, recipe, state, summary))
+        remove(checkpoints)
         progress.finish(summary["headline"])
     return output
 

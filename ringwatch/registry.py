@@ -1,58 +1,130 @@
-"""Which model is the champion when. Decisions are only ever added."""
+"""Which model is the champion when. Decisions are only ever added, and a version's latest holds."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
-import pyarrow.parquet as pq
-
-from ringwatch.clock import day_period
+from ringwatch.clock import day_period, to_micros
+from ringwatch.config import Config
 from ringwatch.errors import InputError
 from ringwatch.model_inputs import changed_inputs
 from ringwatch.runs import Run
 from ringwatch.workspace import FORMAT_VERSION, Workspace, read_json, timestamp, write_json
+from ringwatch_jobs.storage import children, dataset
 
 VERSION_KEY = b"ringwatch.model_version"
 
+Decision = dict[str, Any]
 
-def record_decision(workspace: Workspace, decision: dict[str, Any]) -> None:
+
+def record_decision(workspace: Workspace, decision: Decision) -> None:
     write_json(workspace.registry / f"{timestamp()}-{decision['version']}.json", decision)
 
 
+def standing(workspace: Workspace) -> dict[str, Decision]:
+    """Each version's latest decision, by as-of and then by when it was made."""
+    workspace.require_known_format()
+    latest: dict[str, Decision] = {}
+    for decision in (read_json(file) for file in children(workspace.registry) if file.suffix == ".json"):
+        latest.pop(decision["version"], None)
+        latest[decision["version"]] = decision
+    return dict(sorted(latest.items(), key=lambda item: item[1]["as_of"]))
+
+
 def champion(workspace: Workspace, at: int) -> str | None:
-    """The promoted version with the greatest as-of not after `at`; of equals, the latest."""
-    decisions = map(read_json, sorted(workspace.registry.glob("*.json"), reverse=True))
-    promoted = [decision for decision in decisions if decision["promoted"] and decision["as_of"] <= at]
-    return max(promoted, key=lambda decision: decision["as_of"])["version"] if promoted else None
+    return _champion(standing(workspace), at)
+
+
+def _champion(decisions: dict[str, Decision], at: int) -> str | None:
+    """The promoted, not withdrawn version with the greatest as-of not after `at`; of equals, the latest."""
+    return next(
+        (name for name, found in reversed(decisions.items()) if found["promoted"] and found["as_of"] <= at),
+        None,
+    )
+
+
+def status(decision: Decision) -> str:
+    return decision.get("status") or ("promoted" if decision["promoted"] else "rejected")
+
+
+def promote(workspace: Workspace, version: str) -> None:
+    _overrule(workspace, version, "promoted")
+
+
+def roll_back(workspace: Workspace, version: str | None) -> str:
+    """Withdraw a version, by default the newest champion; gives that version."""
+    promoted = [name for name, decision in standing(workspace).items() if decision["promoted"]]
+    version = version or (promoted[-1] if promoted else None)
+    if version not in promoted:
+        raise InputError(
+            f"{version or 'No model'} is{' not' * bool(version)} promoted; see `ringwatch models`."
+        )
+    if len(promoted) == 1:
+        raise InputError(
+            f"{version} is the only promoted model, so nothing could score; promote another first."
+        )
+    _overrule(workspace, version, "withdrawn")
+    return version
+
+
+def _overrule(workspace: Workspace, version: str, status: str) -> None:
+    decision = {
+        "version": version,
+        "as_of": _as_of(model_card(workspace, version)),
+        "promoted": status == "promoted",
+    }
+    with workspace.lock("registry"):
+        record_decision(
+            workspace, decision | {"status": status, "by_hand": True, "reason": f"{status} by hand"}
+        )
 
 
 def model_card(workspace: Workspace, version: str) -> dict[str, Any]:
     path = workspace.model(version) / "model.json"
-    if not path.exists():
-        raise InputError(f"{path} is missing; restore the model's folder.")
+    if "/" in version or not path.exists():
+        raise InputError(
+            f"{path} is missing; restore the model's folder, or see `ringwatch models` for the versions."
+        )
     card = read_json(path)
     if card["format_version"] > FORMAT_VERSION:
         raise InputError(f"Model {version} was written by a newer ringwatch; upgrade to read it.")
     if card["format_version"] == 1:
         implied = {"task": "transaction", "transactions.derive": {}, "attributes": []}
         card |= {"stack": {"detector": 1.0}, "inputs": implied | card["inputs"]}
-    return card
+    return {"alerts": {}, "recall": None} | card
+
+
+def can_score(workspace: Workspace, version: str | None, config: Config) -> bool:
+    return version is not None and not changed_inputs(model_card(workspace, version), config)
 
 
 def models_for_days(run: Run) -> dict[date, str]:
-    """Each day's model: the one that scored it before, or else the champion at its start."""
-    workspace, models = Workspace(run.config.workspace), {}
+    """Each day's model: a shadow's own, the one that scored it before, or else the champion at its start."""
+    workspace, models, now = Workspace(run.config.workspace), {}, standing(Workspace(run.config.workspace))
     for day in run.days:
-        export = workspace.scores(day)
-        if export.exists() and not run.use_champion:
-            version = pq.read_schema(export).metadata[VERSION_KEY].decode()
-        elif (version := champion(workspace, day_period(day, run.zone).start)) is None:
-            raise InputError(
-                f"No model was promoted as of {day} or earlier; run `ringwatch train --as-of {day}`."
-            )
-        if changes := changed_inputs(model_card(workspace, version), run.config):
+        export, start = workspace.scores(day), day_period(day, run.zone).start
+        if run.shadow:
+            version = run.shadow
+        elif export.exists() and not run.use_champion:
+            version = dataset(export).schema.metadata[VERSION_KEY].decode()
+        else:
+            version = _champion(now, start) or ""
+        if not version:
+            waiting = [
+                name for name, found in now.items() if status(found) == "waiting" and found["as_of"] <= start
+            ]
+            remedy = f"promote {waiting[-1]}" if waiting else f"train --as-of {day}"
+            raise InputError(f"No model was promoted as of {day} or earlier; run `ringwatch {remedy}`.")
+        card = model_card(workspace, version)
+        if run.shadow and _as_of(card) > start:
+            raise InputError(f"Model {version} is as of {card['as_of']}, so it has seen the future of {day}.")
+        if changes := changed_inputs(card, run.config):
             raise InputError(
                 f"Model {version} cannot score {day}: {'; '.join(changes)}. Restore the configuration, or "
                 f"run `ringwatch train --as-of {day}` and score with --use-champion."
             )
         models[day] = version
     return models
+
+
+def _as_of(card: dict[str, Any]) -> int:
+    return to_micros(datetime.fromisoformat(card["as_of"]), "UTC")

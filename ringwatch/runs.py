@@ -1,14 +1,17 @@
-"""The two kinds of run, and the periods that the rules of time give each."""
+"""The kinds of run, and the periods that the rules of time give each."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Literal
 
-from ringwatch.clock import day_period, from_micros
+from ringwatch.clock import day_period, from_micros, today
 from ringwatch.config import Config
 from ringwatch.errors import InputError
-from ringwatch_jobs.durations import FOREVER
+from ringwatch_jobs.durations import DAY, FOREVER
 from ringwatch_jobs.settings import Period
 from ringwatch_models.settings import LAYERS
+
+MONITORED_DAYS = 30
 
 
 @dataclass(frozen=True)
@@ -16,20 +19,22 @@ class Run:
     """`splits` are the periods whose rows are trained on or scored. Nothing from `end` on is read."""
 
     config: Config
+    kind: Literal["train", "score", "monitor", "check"]
     name: str
     splits: dict[str, Period]
     end: int
     days: tuple[date, ...] = ()
     allow_empty: bool = False
     use_champion: bool = False
+    shadow: str | None = None
 
     @property
     def reach(self) -> Period:
         """The transactions to read. An account is scored however long it has been idle."""
-        if self.config.kind != "transaction":
+        if self.config.kind != "transaction" or self.kind == "check":
             return Period(-FOREVER, self.end)
         first = Period.covering(self.splits.values()).start
-        return Period(first - (LAYERS + 1) * self.config.lookback, self.end)
+        return Period(first - (LAYERS + 1) * self.config.lookback * (self.kind != "monitor"), self.end)
 
     @property
     def zone(self) -> str:
@@ -47,7 +52,7 @@ def training_run(config: Config, as_of: int) -> Run:
             splits[name] = Period(end - length, end)
             end -= length
     name = f"{from_micros(as_of):%Y%m%dT%H%M%S.%f}".removesuffix(".000000")
-    return Run(config, f"train-{name}", dict(reversed(splits.items())), as_of)
+    return Run(config, "train", f"train-{name}", dict(reversed(splits.items())), as_of)
 
 
 def scoring_run(
@@ -56,6 +61,7 @@ def scoring_run(
     last: date | None = None,
     allow_empty: bool = False,
     use_champion: bool = False,
+    shadow: str | None = None,
 ) -> Run:
     last = last or first
     if last < first:
@@ -64,4 +70,15 @@ def scoring_run(
     zone = config.zone
     period = Period(day_period(first, zone).start, day_period(last, zone).end)
     name = f"score-{first}" if first == last else f"score-{first}-to-{last}"
-    return Run(config, name, {"score": period}, period.end, days, allow_empty, use_champion)
+    return Run(config, "score", name, {"score": period}, period.end, days, allow_empty, use_champion, shadow)
+
+
+def monitoring_run(config: Config, day: date | None, exported: list[date], allow_empty: bool) -> Run:
+    """The newest exports up to a day: those that wait for labels, and a month of those that have them."""
+    last = day or today()
+    days = tuple(past for past in exported if past <= last)[-(config.delay // DAY + MONITORED_DAYS) :]
+    if not days:
+        raise InputError(f"{config.workspace} has no export up to {last}; run `ringwatch score` first.")
+    end = day_period(last, config.zone).end
+    period = Period(day_period(days[0], config.zone).start, end)
+    return Run(config, "monitor", f"monitor-{last}", {"score": period}, end, days, allow_empty or not day)

@@ -1,7 +1,6 @@
 """What ringwatch remembers about the user's files between commands."""
 
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from ringwatch.config import Config
@@ -9,23 +8,24 @@ from ringwatch.errors import InputError
 from ringwatch.workspace import Workspace, digest, read_json, write_json
 from ringwatch_jobs.ingest.files import list_files
 from ringwatch_jobs.settings import FileTimes, Period, Span
+from ringwatch_jobs.storage import Place, locate
 
 BYTES_PER_EDGE = 6
 
 
 def fingerprint(config: Config) -> str:
     """Changes when an input file is added, removed or rewritten."""
-    return digest([(file, _stamp(file)) for file in _files(config)])
+    return digest(list(_files(config).items()))
 
 
 def graph_rows(config: Config) -> int:
     """About how many rows a ready-made graph has, from the size of its files."""
-    return sum(file.stat().st_size for file in _files(config)) // BYTES_PER_EDGE
+    return sum(size for size, *_ in _files(config).values()) // BYTES_PER_EDGE
 
 
-def file_times(config: Config) -> dict[Path, FileTimes]:
+def file_times(config: Config) -> dict[Place, FileTimes]:
     """The times in each file of transactions. Spark scans those that are new or have changed."""
-    stamps = {file: _stamp(file) for file in list_files(config.payments.path, "transactions.path")}
+    stamps = list_files(config.payments.path, "transactions.path")
     stored = _stored(config)
     times = {file: FileTimes(*entry[1]) for file, entry in stored.items() if entry[0] == stamps.get(file)}
     if unseen := [file for file in stamps if file not in times]:
@@ -36,12 +36,12 @@ def file_times(config: Config) -> dict[Path, FileTimes]:
     return {file: times[file] for file in stamps}
 
 
-def files_for(times: dict[Path, FileTimes], period: Period) -> list[Path]:
+def files_for(times: dict[Place, FileTimes], period: Period) -> list[Place]:
     """Where no file has rows of the period, the last one still gives the columns their types."""
     return [file for file, held in times.items() if held.needed_for(period)] or list(times)[-1:]
 
 
-def span_of(config: Config, times: dict[Path, FileTimes]) -> Span:
+def span_of(config: Config, times: dict[Place, FileTimes]) -> Span:
     settings, rows = config.payments, sum(held.rows for held in times.values())
     ends = [time for held in times.values() for time in held[1:] if time is not None]
     if not rows:
@@ -61,23 +61,24 @@ def stored_span(config: Config) -> Span | None:
     return span_of(config, stored) if stored else None
 
 
-def _stored(config: Config) -> dict[Path, Any]:
+def _stored(config: Config) -> dict[Place, Any]:
     path = Workspace(config.workspace).file_times
     stored = read_json(path) if path.exists() else {}
     current = stored.get("settings") == _settings(config)
-    return {Path(file): entry for file, entry in stored["files"].items()} if current else {}
+    return {locate(file): entry for file, entry in stored["files"].items()} if current else {}
 
 
 def _settings(config: Config) -> str:
     return digest(
-        config.payments.model_dump(include={"path", "time", "time_unit", "timezone", "where", "derive"})
+        config.payments.model_dump(
+            include={"path", "time", "time_unit", "timezone", "where", "derive", "csv"}
+        )
     )
 
 
-def _stamp(file: Path) -> list[int]:
-    stat = file.stat()
-    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-
-
-def _files(config: Config) -> list[Path]:
-    return [file for key, path in config.input_paths.items() for file in list_files(path, key)]
+def _files(config: Config) -> dict[Place, list[int]]:
+    return {
+        file: stamp
+        for key, path in config.input_paths.items()
+        for file, stamp in list_files(path, key).items()
+    }

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import os
-import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -15,8 +13,11 @@ from typing import Any
 from filelock import FileLock
 
 from ringwatch.errors import InputError
+from ringwatch.lease import lease
+from ringwatch_jobs.storage import Place, S3Path, children, entries, publish, remove
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+DONE = "_done"
 
 
 def digest(value: Any) -> str:
@@ -27,24 +28,23 @@ def timestamp() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Place) -> Any:
     return json.loads(path.read_bytes())
 
 
-def write_json(path: Path, value: Any) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft.write_text(json.dumps(value, indent=2) + "\n")
-    publish(draft, path)
+def write_json(path: Place, value: Any) -> None:
+    write_whole(path, (json.dumps(value, indent=2) + "\n").encode())
 
 
-def publish(draft: Path, path: Path) -> None:
-    """Move a finished file or folder into place in one step, once it is on the disk."""
-    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
-        with file.open("rb") as written:
-            os.fsync(written.fileno())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft.replace(path)
+def write_whole(path: Place, content: bytes, drafts: Place | None = None) -> None:
+    """A process that is killed leaves its draft in `drafts`, or else hidden beside the path."""
+    draft = (drafts or path.parent) / f".{uuid.uuid4().hex}"
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.write_bytes(content)
+        publish(draft, path)
+    finally:
+        remove(draft)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Output:
     `summary` is what the stage returned, and lists under `published` what it wrote outside its folder.
     """
 
-    folder: Path
+    folder: Place
     recipe: str
     state: str
     summary: dict[str, Any]
@@ -67,43 +67,88 @@ class Output:
 
 @dataclass(frozen=True)
 class Workspace:
-    root: Path
+    root: Place
 
     @property
-    def spark_log(self) -> Path:
-        return self.root / "logs" / f"spark-{date.today()}.log"
+    def logs(self) -> Path:
+        return (
+            self.root / "logs"
+            if isinstance(self.root, Path)
+            else Path.home() / ".cache" / "ringwatch" / "logs"
+        )
 
     @property
-    def file_times(self) -> Path:
-        return self.root / "runs" / "file-times.json"
+    def runs(self) -> Place:
+        return self.root / "runs"
 
-    def rejects(self, run: str) -> Path:
+    @property
+    def file_times(self) -> Place:
+        return self.runs / "file-times.json"
+
+    @property
+    def copies(self) -> Place:
+        return self.runs / "copies"
+
+    def rejects(self, run: str) -> Place:
         return self.root / "rejects" / f"{run}.parquet"
 
     @property
-    def registry(self) -> Path:
+    def registry(self) -> Place:
         return self.root / "registry"
 
-    def model(self, version: str) -> Path:
+    def model(self, version: str) -> Place:
         return self.root / "models" / version
 
-    def scores(self, day: date) -> Path:
-        return self.root / "scores" / f"date={day}" / "scores.parquet"
+    def scores(self, day: date, shadow: str | None = None) -> Place:
+        folder = self.root / "shadow" / f"model={shadow}" if shadow else self.root / "scores"
+        return folder / f"date={day}" / "scores.parquet"
 
-    def superseded_scores(self, day: date) -> Path:
-        return self.root / "superseded" / f"date={day}" / f"{timestamp()}.parquet"
+    def superseded(self, day: date) -> Place:
+        return self.root / "superseded" / f"date={day}"
 
-    def lock(self, run: str) -> FileLock:
-        """Two processes that start the same run take turns."""
-        folder = self.root / "runs" / run
+    def rings(self, day: date) -> Place:
+        return self.root / "rings" / f"date={day}" / "rings.parquet"
+
+    def night(self, day: date) -> Place:
+        return self.root / "nights" / f"date={day}" / "night.json"
+
+    def page(self, day: date) -> Place:
+        return self.night(day).with_name("report.html")
+
+    def monitoring(self, day: date) -> Place:
+        return self.root / "monitor" / f"{day}.json"
+
+    def exported_days(self) -> list[date]:
+        days = (
+            date.fromisoformat(folder.name[5:])
+            for folder in children(self.root / "scores")
+            if folder.name.startswith("date=")
+        )
+        return [day for day in days if self.scores(day).exists()]
+
+    def require_known_format(self, stamping: bool = False) -> None:
+        """Releases before format 3 left no stamp."""
+        stamp = self.root / "workspace.json"
+        found = read_json(stamp)["format_version"] if stamp.exists() else 0
+        if found > FORMAT_VERSION:
+            raise InputError(
+                f"{self.root} has format version {found}, from a newer ringwatch; upgrade to use it."
+            )
+        if stamping and found < FORMAT_VERSION:
+            write_json(stamp, {"format_version": FORMAT_VERSION})
+
+    def lock(self, name: str) -> AbstractContextManager:
+        """Two processes that want the same name take turns."""
+        folder = self.runs / "locks"
         try:
+            self.require_known_format(stamping=True)
             folder.mkdir(parents=True, exist_ok=True)
         except (PermissionError, NotADirectoryError, FileExistsError) as error:
             raise InputError(f"Cannot write to {self.root}: {error.strerror}; correct workspace.") from error
-        return FileLock(folder / "lock")
+        return lease(folder / name) if isinstance(folder, S3Path) else FileLock(folder / name)
 
     def output(self, run: str, stage: str) -> Output | None:
-        manifest = self.root / "runs" / run / f"{stage}.json"
+        manifest = self.runs / run / f"{stage}.json"
         if not manifest.exists():
             return None
         stored = read_json(manifest)
@@ -111,19 +156,38 @@ class Workspace:
         parts = [output.folder, *(self.root / path for path in output.summary.get("published", []))]
         return output if all(part.exists() for part in parts) else None
 
+    def listed(self, *places: Place) -> list[str]:
+        """For a summary's `published`."""
+        return ["/".join(place.relative_to(self.root).parts) for place in places]
+
     @contextmanager
-    def attempt(self, run: str, stage: str) -> Iterator[Path]:
-        """A new folder for a stage to fill. Afterwards only the folder that its manifest names is kept."""
-        attempts = self.root / "runs" / run / stage
-        folder = attempts / uuid.uuid4().hex[:12]
+    def attempt(self, run: str, stage: str) -> Iterator[Place]:
+        """A new folder for a stage to fill. Before and after, only the folder that its manifest names is kept."""
+        self._drop_attempts(run, stage)
+        folder = self.runs / run / stage / uuid.uuid4().hex[:12]
         folder.mkdir(parents=True)
         try:
             yield folder
         finally:
-            current = self.output(run, stage)
-            for old in attempts.iterdir():
-                if not current or old != current.folder:
-                    shutil.rmtree(old, ignore_errors=True)
+            self._drop_attempts(run, stage)
 
     def commit(self, output: Output) -> None:
+        (output.folder / DONE).write_bytes(b"")  # On S3 an empty folder does not exist.
         write_json(output.folder.parent.with_suffix(".json"), asdict(output) | {"folder": output.folder.name})
+
+    def _drop_attempts(self, run: str, stage: str) -> None:
+        current = self.output(run, stage)
+        for old, *_ in entries(self.runs / run / stage):
+            if not current or old != current.folder:
+                remove(old)
+
+
+@dataclass(frozen=True)
+class CheckpointFile:
+    path: Place
+
+    def load(self) -> bytes | None:
+        return self.path.read_bytes() if self.path.exists() else None
+
+    def save(self, state: bytes) -> None:
+        write_whole(self.path, state)

@@ -16,6 +16,8 @@ settings.load_profile("seeded")
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ["GOMP_SPINCOUNT"] = "3000"  # As the CLI sets it, but before any test imports torch.
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+# On tables this small, the JVM's optimising compiler costs more than it saves.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m"
 
 
 @pytest.fixture(scope="session")

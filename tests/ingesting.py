@@ -41,6 +41,10 @@ def ingest(spark, path, labels=None, end=FOREVER, attributes=(), intake=None, **
     attributes = [AttributeTable(**table) for table in attributes]
     with explaining_failures():
         table = read_transactions(
-            intake or Intake(spark), settings, labels, attributes, Period(-FOREVER, end)
+            intake or Intake(spark, path.parent / "_copies"),
+            settings,
+            labels,
+            attributes,
+            Period(-FOREVER, end),
         ).toArrow()
     return table.sort_by("row")

@@ -1,6 +1,7 @@
 """A small simulated project on disk, driven through the command line in this process."""
 
 import shutil
+import subprocess
 from copy import deepcopy
 from datetime import UTC, datetime
 
@@ -52,7 +53,7 @@ class Project:
         return project
 
     def copy(self, folder, with_models=True):
-        left_out = ("runs", "scores", "logs") if with_models else ("work",)
+        left_out = ("runs", "scores", "logs", "rings", "nights") if with_models else ("work",)
         shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns(*left_out))
         return Project(folder)
 
@@ -70,6 +71,11 @@ class Project:
         except SystemExit as stop:
             return stop.code
 
+    def start(self, *arguments, **options):
+        """In a process of its own."""
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(["ringwatch", *arguments, "-c", self.config], **output | options)
+
     def read(self, table):
         return pq.read_table(self.folder / "data" / table).to_pandas()
 
@@ -85,6 +91,9 @@ class Project:
 
     def scores(self, day=DAY):
         return pq.ParquetFile(self.export(day)).read().to_pandas().set_index("id")
+
+    def rings(self, day=DAY):
+        return pq.ParquetFile(self.work / "rings" / f"date={day}" / "rings.parquet").read().to_pandas()
 
     def models(self):
         return sorted((self.work / "models").glob("*"))

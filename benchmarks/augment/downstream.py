@@ -19,7 +19,7 @@ from ringwatch import pipeline
 from ringwatch.clock import day_period
 from ringwatch.config import Config
 from ringwatch.runs import Run, scoring_run, training_run
-from ringwatch.stages.job import Job
+from ringwatch.stages.job import Job, scored_name
 from ringwatch.stages.predictions import own_values, predict_logits
 from ringwatch.stages.shard_files import Layout, ShardFiles
 from ringwatch.stages.train import edits_win
@@ -50,9 +50,7 @@ def downstream(data: Path, name: str, condition: str, seed: int) -> Iterator[dic
 
         def graded(arm: str, fitted: Fit) -> dict:
             found = predict_logits({"detector": fitted.detector}, test, period)
-            ids = own_values(Job(scoring, tested, folder, folder, print).scored_table, period, found.rows)[
-                "id"
-            ]
+            ids = own_values(tested["ingest"].folder / scored_name(config), period, found.rows)["id"]
             scores = pd.Series(found.logits["detector"], ids.to_numpy())[protocol.truth.index]
             return {"arm": arm, "AP": average_precision_score(protocol.truth, scores)}
 
@@ -86,7 +84,7 @@ def _prepare(
     false_ids = hidden = None
     if condition == "corrupted":
         seen, hidden = corrupt(rows[early], "rewiring" if seed % 2 else "uniform", random)
-        seen = seen.assign(id=seen.id.mask(seen.false, -1 - seen.index), label=seen.get("label", np.nan))
+        seen = seen.assign(id=np.where(seen.false, -1 - seen.index, seen.id), label=seen.get("label", np.nan))
         rows, false_ids = (
             pd.concat([seen.assign(label=seen.label.mask(seen.false)), rows[~early]]),
             seen.id[seen.false],
@@ -138,4 +136,4 @@ def _rebuilt(run: Run, made: dict[str, Output], edits: pd.DataFrame, parent: Pat
     given, folder, scratch = (Path(mkdtemp(dir=parent)) for _ in range(3))
     pq.write_table(pa.Table.from_pandas(edits.assign(probability=1.0), EDITS), given / "edits")
     inputs = made | {"augment": Output(given, "", "", {"edits": max(len(edits), 1)})}
-    return Output(folder, "", "", rebuild(Job(run, inputs, folder, scratch, print)))
+    return Output(folder, "", "", rebuild(Job(run, inputs, folder, scratch, print, scratch)))

@@ -25,11 +25,16 @@ def load_graphframes(spark: SparkSession) -> None:
         ) from error
 
 
-def connected_components(vertices: DataFrame, edges: DataFrame) -> DataFrame:
-    """(id, component) for long `id`s and edges (src, dst). Needs a checkpoint directory."""
+def connected_components(vertices: DataFrame, edges: DataFrame, small: bool = False) -> DataFrame:
+    """(id, component) for long `id`s and edges (src, dst). Needs a checkpoint directory.
+
+    Where every component is `small`, GraphX needs few rounds, and a round of its own costs far less.
+    """
     load_graphframes(vertices.sparkSession)
     # The default threshold would switch adaptive execution off.
-    found = GraphFrame(vertices, edges).connectedComponents(algorithm="two_phase", broadcastThreshold=-1)
+    found = GraphFrame(vertices, edges).connectedComponents(
+        algorithm="graphx" if small else "two_phase", broadcastThreshold=-1
+    )
     components = found.select("id", "component").checkpoint()
     found.unpersist()
     return components

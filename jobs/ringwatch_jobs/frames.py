@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -13,13 +12,14 @@ from ringwatch_jobs.batches import in_time_order, whole_keys
 from ringwatch_jobs.durations import HOUR
 from ringwatch_jobs.schemas import OWN_TYPE
 from ringwatch_jobs.settings import Period
+from ringwatch_jobs.storage import Place, spark_uri
 
 LARGEST_FLOAT = 1e38
 
 
-def literal_path(path: Path) -> str:
+def literal_path(path: Place) -> str:
     """A path for Spark to read, which it would otherwise take for a pattern."""
-    return "file:" + re.sub(r"([\\\[\]{}*?])", r"\\\1", str(path))
+    return re.sub(r"([\\\[\]{}*?])", r"\\\1", spark_uri(path))
 
 
 def conform(frame: DataFrame, schema: pa.Schema) -> DataFrame:
@@ -44,7 +44,7 @@ def as_float(number: Column) -> Column:
 
 
 def during(period: Period) -> Column:
-    return (F.col("time") >= period.start) & (F.col("time") < period.end)
+    return period.holds(F.col("time"))
 
 
 def hour_of(time: str) -> Column:

@@ -11,6 +11,7 @@ FRAUD, GENUINE, UNKNOWN = 1, 0, -1
 # `row` sorts by time, then id: the hour since 1970 above bit 32, the rank within that hour below it.
 ROWS_PER_HOUR = 1 << 32
 
+# `texts` and `link_texts` spell the hashes in `categories` and `links`, for people to read.
 TRANSACTIONS = pa.schema(
     {
         "row": ROW,
@@ -18,11 +19,13 @@ TRANSACTIONS = pa.schema(
         "source": KEY,
         "target": KEY,
         "links": pa.list_(KEY),
+        "link_texts": pa.list_(pa.string()),
         "amount": pa.float64(),
         "type": pa.string(),
         "eligible": pa.bool_(),
         "numbers": pa.list_(pa.float32()),
         "categories": pa.list_(KEY),
+        "texts": pa.list_(pa.string()),
         "label": LABEL,
         "label_times": pa.list_(TIME),
         "label_values": pa.list_(LABEL),
@@ -42,6 +45,7 @@ NODES = pa.schema(
         "known": LABEL,
         "numbers": pa.list_(pa.float32()),
         "categories": pa.list_(KEY),
+        "texts": pa.list_(pa.string()),
         "own": OWN_TYPE,
     }
 )
@@ -102,3 +106,17 @@ NAMED_EDITS = pa.schema(
 
 # `record` is the JSON of the columns that were read.
 REJECTS = pa.schema(dict.fromkeys(("file", "reason", "value", "record"), pa.string()))
+
+# A row that may join a ring in the nights `first` to `last` of a run. `role` is null if it is only remembered.
+RISKY = pa.schema(
+    {
+        "row": ROW,
+        "first": pa.int32(),
+        "last": pa.int32(),
+        "score": pa.float64(),
+        "role": pa.string(),
+        "lasting": pa.bool_(),
+    }
+)
+
+REASONS = pa.list_(pa.struct(dict.fromkeys(("code", "value", "text"), pa.string())))

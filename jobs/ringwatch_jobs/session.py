@@ -16,6 +16,7 @@ from ringwatch_jobs.settings import SparkSettings
 from ringwatch_jobs.spark_conf import launch_conf, session_conf
 
 ROWS_PER_PARTITION = 500_000
+SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
 
 
 def start_spark(settings: SparkSettings, log: Path) -> SparkSession:
@@ -36,12 +37,32 @@ def start_spark(settings: SparkSettings, log: Path) -> SparkSession:
         ) from error
 
 
+@contextmanager
+def borrowed(spark: SparkSession, settings: SparkSettings) -> Iterator[None]:
+    """Make the user's session fit for the jobs, and afterwards put back all that they change."""
+    wanted = {key: value for key, value in session_conf(settings).items() if spark.conf.isModifiable(key)}
+    before, context = spark.conf.getAll, spark.sparkContext._jsc.sc()
+    checkpoints, active = context.getCheckpointDir(), SparkSession.getActiveSession() or spark
+    activate = spark._jvm.SparkSession.setActiveSession  # type: ignore[union-attr]
+    try:
+        activate(spark._jsparkSession)
+        for key, value in wanted.items():
+            spark.conf.set(key, value)
+        yield
+    finally:
+        for key in (*wanted, SHUFFLE_PARTITIONS):
+            spark.conf.set(key, before[key]) if key in before else spark.conf.unset(key)
+        # The public setter would add a subfolder to the path.
+        getattr(context, "checkpointDir_$eq")(checkpoints)
+        activate(active._jsparkSession)
+
+
 def size_shuffles(spark: SparkSession, rows: int) -> None:
     """Fit the number of shuffle partitions to the data, unless the user has set it."""
-    if not spark.sparkContext.getConf().contains("spark.sql.shuffle.partitions"):
+    if not spark.sparkContext.getConf().contains(SHUFFLE_PARTITIONS):
         cores = spark.sparkContext.defaultParallelism
         waves = max(1, -(-rows // (cores * ROWS_PER_PARTITION)))
-        spark.conf.set("spark.sql.shuffle.partitions", cores * waves)
+        spark.conf.set(SHUFFLE_PARTITIONS, cores * waves)
 
 
 def _require_java() -> None:

@@ -1,8 +1,9 @@
 """What a user may set for the Spark jobs. Importing this module does not import Spark."""
 
+import codecs
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, NamedTuple
 from zoneinfo import available_timezones
 
@@ -12,6 +13,8 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
+    PlainValidator,
     PositiveInt,
     ValidationInfo,
     field_validator,
@@ -19,18 +22,28 @@ from pydantic import (
 )
 
 from ringwatch_jobs.durations import DAY, Duration
+from ringwatch_jobs.storage import Place, S3Path, locate
+
+MOST_COLUMNS, MOST_LINKS, LONGEST_VALUE = 2000, 32, 10_000
 
 # `date` is the name of the folder that holds a day's export.
 EXPORTED = ("id", "time", "source", "target", "amount", "score", "alert", "model_version", "reasons", "date")
 
 
-def _resolve(path: Path, info: ValidationInfo) -> Path:
-    if path.parts and path.parts[0].endswith(":"):
-        raise ValueError("must be a local or mounted path, not a URI")
-    return ((info.context or {}).get("base", Path()) / path.expanduser()).resolve()
+def _resolve(text: object, info: ValidationInfo) -> Place:
+    if not isinstance(text, str | PurePath):
+        raise ValueError("must be a path")
+    place = locate(str(text))
+    if place.parts and ":" in place.parts[0]:
+        raise ValueError("must be a local path, or s3://bucket/key with its credentials in the environment")
+    if isinstance(place, S3Path):
+        return place
+    return ((info.context or {}).get("base", Path()) / place.expanduser()).resolve()
 
 
 def _code(value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise ValueError("must be one value")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip().lower()
 
 
@@ -45,8 +58,9 @@ def _exportable(names: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-Kept = Annotated[list[str], AfterValidator(_exportable)]
-Location = Annotated[Path, AfterValidator(_resolve)]
+Names = Annotated[list[str], Field(max_length=MOST_COLUMNS)]
+Kept = Annotated[Names, AfterValidator(_exportable)]
+Location = Annotated[Place, PlainValidator(_resolve), PlainSerializer(str)]
 Codes = list[Annotated[str, BeforeValidator(_code)]]
 
 
@@ -54,11 +68,26 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
+class CsvSettings(Settings):
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def known_encoding(cls, encoding: str) -> str:
+        try:
+            return codecs.lookup(encoding).name
+        except LookupError as error:
+            raise ValueError(f"{encoding!r} is not an encoding; use a name such as cp1252") from error
+
+
 class Rows(Settings):
-    """Row-wise Spark SQL, which any input may have."""
+    """What any input may have: row-wise Spark SQL, and answers to what a CSV file leaves open."""
 
     where: str | None = None
-    derive: dict[str, str] = {}
+    derive: dict[str, str] = Field(default={}, max_length=MOST_COLUMNS)
+    csv: CsvSettings = CsvSettings()
 
 
 class Table(Rows):
@@ -75,8 +104,8 @@ class TransactionSettings(Table):
     shared_ids: bool = False
     amount: str | None = None
     type: str | None = None
-    links: list[str] = []
-    features: list[str] = []
+    links: list[str] = Field(default=[], max_length=MOST_LINKS)
+    features: Names = []
     keep: Kept = []
 
     @field_validator("timezone")
@@ -109,7 +138,7 @@ class AttributeTable(Table):
     id: str | None = None
     valid_from: str | None = None
     static: bool = False
-    features: list[str] = Field(min_length=1)
+    features: Names = Field(min_length=1)
 
     @model_validator(mode="after")
     def placed_in_time(self) -> "AttributeTable":
@@ -134,7 +163,7 @@ class AttributeTable(Table):
 
 class NodeTable(Table):
     id: str
-    features: list[str] = []
+    features: Names = []
     keep: Kept = []
 
     @model_validator(mode="after")
@@ -222,6 +251,7 @@ class Limits(Settings):
 class SparkSettings(Settings):
     master: str = "local[*]"
     conf: dict[str, str | bool] = {}
+    score_on_executors: bool = False
 
 
 @dataclass(frozen=True)
@@ -242,6 +272,10 @@ class Period:
 
     start: int
     end: int
+
+    def holds(self, times: Any) -> Any:
+        """Of an array, or of a Spark or Arrow column."""
+        return (times >= self.start) & (times < self.end)
 
     @classmethod
     def covering(cls, periods: Collection["Period"]) -> "Period":

@@ -3,7 +3,9 @@
 import os
 
 from ringwatch_jobs.settings import SparkSettings
+from ringwatch_jobs.storage import s3_region
 
+HADOOP_AWS = "org.apache.hadoop:hadoop-aws:3.4.2"
 # Results would be wrong without these, so they win over the user's.
 REQUIRED = {
     "spark.sql.session.timeZone": "UTC",
@@ -33,6 +35,17 @@ LOOPBACK = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
 }
+
+
+def s3_conf(settings: SparkSettings) -> dict[str, str | bool]:
+    """Hadoop's connector, unless the user supplies it. It takes the credentials from the environment itself."""
+    supplied = "hadoop-aws" in str(settings.conf.get("spark.jars"))
+    conf: dict[str, str | bool] = {} if supplied else {"spark.jars.packages": HADOOP_AWS}
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
+        conf |= {"spark.hadoop.fs.s3a.endpoint": endpoint, "spark.hadoop.fs.s3a.path.style.access": "true"}
+    if region := s3_region():
+        conf["spark.hadoop.fs.s3a.endpoint.region"] = region
+    return conf
 
 
 def session_conf(settings: SparkSettings) -> dict[str, str | bool]:

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from ringwatch_models.shard import Array
+Array = np.ndarray
 
 RESAMPLES = 500
 RELIABILITY_BINS = 10
 
 
-def measure(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
-    alerts = scores >= threshold
+def measure(labels: Array, scores: Array, alerts: Array) -> dict[str, Any]:
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(labels, alerts, zero_division=0)
     curve = _reliability(labels, scores)
     return {
@@ -32,6 +31,18 @@ def measure(labels: Array, scores: Array, threshold: float) -> dict[str, Any]:
             sum(part["rows"] * abs(part["score"] - part["fraud_rate"]) for part in curve) / len(labels)
         ),
         "reliability": curve,
+    }
+
+
+def grade(labels: Array, scores: Array, alerts: Array) -> dict[str, Any]:
+    """The main figures of a few rows, which may lack a class. Those without a label (-1) are left out."""
+    labels, scores, alerts = (column[labels >= 0] for column in (labels, scores, alerts))
+    frauds, raised, right = int(labels.sum()), int(alerts.sum()), int(labels[alerts].sum())
+    return {
+        **{"rows": len(labels), "frauds": frauds, "alerts": raised},
+        "average_precision": float(metrics.average_precision_score(labels, scores)) if frauds else None,
+        "precision": right / raised if raised else None,
+        "recall": right / frauds if frauds else None,
     }
 
 

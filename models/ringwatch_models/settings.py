@@ -117,6 +117,8 @@ class EditorSettings(Settings):
 class AlertSettings(Settings):
     budget: PositiveInt | None = None
     precision: float | None = Field(None, gt=0, le=1)
+    once_per_source: bool = False
+    skip_compromised: bool = False
 
     @model_validator(mode="after")
     def one_policy(self) -> "AlertSettings":

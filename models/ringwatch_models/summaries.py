@@ -14,7 +14,39 @@ from ringwatch_models.shard import Array, Shard
 
 # Past this many columns, features are averaged over all relations together.
 MOST_MEANS = 256
-SHAPE_FEATURES = 15
+SHAPES = (
+    *("two-way partners", "triangles", "triangles per pair", "squares per pair", "nodes two steps away"),
+    *(
+        "most partners shared with a known fraud",
+        "known frauds among two-way partners",
+        "known frauds in triangles",
+    ),
+    "known frauds two steps away",
+    *(
+        f"fraud rate {among}"
+        for among in (
+            "among two-way partners",
+            "in triangles",
+            "two steps away",
+            "on a two-step walk",
+            "among similar nodes",
+            "among the most similar nodes",
+        )
+    ),
+)
+SHAPE_FEATURES = len(SHAPES)
+
+
+def summary_names(features: list[str], relations: list[str]) -> list[str]:
+    """Of the columns that `with_summaries` adds."""
+    groups = [f"neighbours by '{relation.strip()}'" for relation in relations]
+    counted = [*groups, "neighbours", "neighbours, hubs counting less"]
+    averaged = groups if len(relations) * len(features) <= MOST_MEANS else ["neighbours"]
+    return [
+        *(f"neighbourhood: {name}" for name in SHAPES),
+        *(f"{group}: {name}" for group in counted for name in ("number", "known frauds", "fraud rate")),
+        *(f"{group}: typical {name}" for group in [*averaged, "neighbours' neighbours"] for name in features),
+    ]
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -59,6 +59,8 @@ def simulate(folder: Path, simulation: Simulation) -> int:
         for name, table in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             pq.write_table(table, folder / name)
+        if simulation.real_tables:
+            (folder / "payments" / f"date={day}" / "_SUCCESS").touch()
         written += len(ids)
     return written
 

@@ -8,7 +8,7 @@ from ringwatch import registry, source
 from ringwatch.config import Config
 from ringwatch.model_inputs import node_split
 from ringwatch.runs import Run
-from ringwatch.workspace import Workspace
+from ringwatch.workspace import Workspace, timestamp
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Stage:
     """
 
     name: str
-    engine: Literal["spark", "torch"]
+    engine: Literal["spark", "torch", "python"]
     function: str
     needs: tuple[str, ...] = ()
     keys: tuple[str, ...] = ()
@@ -37,6 +37,7 @@ INGEST = Stage(
         source.fingerprint(run.config),
         node_split(run.config),
         run.allow_empty and run.config.kind == "account",
+        run.days,
     ],
 )
 GRAPH = Stage("graph", "spark", "spark:graph", ("ingest",), ("neighbours", "limits", "seed"))
@@ -67,22 +68,33 @@ TRAINING = (
         "torch",
         "promote:promote",
         ("ingest", "graph", "evaluate"),
+        ("promotion",),
         state=lambda run: registry.champion(Workspace(run.config.workspace), run.end),
     ),
 )
-SCORING = (
-    INGEST,
-    GRAPH,
-    Stage(
-        "score",
-        "torch",
-        "score:score",
-        ("ingest", "graph"),
-        state=lambda run: [run.allow_empty, *registry.models_for_days(run).values()],
-    ),
+SCORE = Stage(
+    "score",
+    "torch",
+    "score:score",
+    ("ingest", "graph"),
+    state=lambda run: [run.allow_empty, run.shadow, *registry.models_for_days(run).values()],
 )
+STAGES = {
+    "train": TRAINING,
+    "score": (
+        *(INGEST, GRAPH, SCORE),
+        Stage("rings", "spark", "rings:rings", ("ingest", "score")),
+        Stage("page", "python", "page:page", ("rings",)),
+    ),
+    "shadow": (INGEST, GRAPH, SCORE),
+    # Exports can change at any time, so this one is never up to date.
+    "monitor": (
+        INGEST,
+        Stage("monitor", "python", "monitor:monitor", ("ingest",), state=lambda _: timestamp()),
+    ),
+    "check": (INGEST, Stage("profile", "spark", "profile:profile", ("ingest",))),
+}
 
 
-def stages_of(config: Config, scoring: bool) -> dict[str, Stage]:
-    stages = SCORING if scoring else TRAINING
-    return {stage.name: stage for stage in stages if not (stage.augments and config.why_no_edits)}
+def stages_of(config: Config, kind: str) -> dict[str, Stage]:
+    return {stage.name: stage for stage in STAGES[kind] if not (stage.augments and config.why_no_edits)}

@@ -2,19 +2,19 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ringwatch.stages.job import Job, Summary
 from ringwatch_jobs.batches import Array, arrays
 from ringwatch_jobs.durations import SECOND
 from ringwatch_jobs.schemas import EDITS
+from ringwatch_jobs.storage import read_table, write_table
 from ringwatch_models.errors import DataError
 from ringwatch_models.tgeditor import PartyGraph, Walks, edit_graph, train_editor
 from ringwatch_models.tgeditor.training import require_learnable
 
 
 def augment(job: Job) -> Summary:
-    config, steps = job.config, pq.read_table(job.table("walks", "walks"))
+    config, steps = job.config, read_table(job.table("walks", "walks"))
     try:
         require_learnable(steps.filter(np.asarray(steps["step"]) > 0)["label"].to_numpy())
     except DataError as reason:
@@ -22,7 +22,7 @@ def augment(job: Job) -> Summary:
             raise DataError(f"{reason} Set augment.use to auto or never.") from reason
         return _write(job, EDITS.empty_table(), f"no edits. {reason}")
 
-    edges = pq.read_table(job.table("walks", "edges")).sort_by("row")
+    edges = read_table(job.table("walks", "edges")).sort_by("row")
     rows, sources, targets, times = arrays(edges, "row", "source", "target", "time")
     graph, walks, parties = editor_input(edges, steps, config.payments.shared_ids)
     editor = train_editor(graph, walks, config.augment, config.seed, job.report)
@@ -62,7 +62,7 @@ def editor_input(edges: pa.Table, steps: pa.Table, shared_ids: bool) -> tuple[Pa
 
 
 def _write(job: Job, edits: pa.Table, headline: str) -> Summary:
-    pq.write_table(edits, job.folder / "edits")
+    write_table(edits, job.folder / "edits")
     operations = edits["op"].to_pylist()
     return {
         "headline": headline,

@@ -1,53 +1,77 @@
 """Choose what to ship, calibrate it, fix its alert threshold, measure it and store it as a model version."""
 
 import hashlib
-import shutil
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import yaml
 
 from ringwatch.clock import from_micros
-from ringwatch.model_files import load_scorers
+from ringwatch.model_files import Model, load_scorers
 from ringwatch.model_inputs import model_inputs
 from ringwatch.stages.job import Job, Summary
-from ringwatch.stages.predictions import Logits, own_values, predict_logits
+from ringwatch.stages.measuring import relation_worth, sample_validation
+from ringwatch.stages.predictions import Logits, cases_of, days_of, own_values, predict_logits
 from ringwatch.stages.shard_files import Layout, ShardFiles
-from ringwatch.workspace import FORMAT_VERSION, digest, publish, write_json
+from ringwatch.workspace import FORMAT_VERSION, digest, write_json
 from ringwatch_jobs.durations import format_duration
-from ringwatch_models.alerts import choose_threshold
+from ringwatch_jobs.storage import Place, children, copy, publish, read_table, write_table
+from ringwatch_models.alerts import Cases, caught, choose_threshold, may_alert
 from ringwatch_models.calibration import Calibration
-from ringwatch_models.metrics import measure, side_by_side
+from ringwatch_models.metrics import grade, measure, side_by_side
 from ringwatch_models.shard import Array
 from ringwatch_models.stack import Stack
 
+# The trees remember a few more rows than pass the threshold, so that they miss few of those.
+REMEMBERED = 1.2
 NO_TEST = "With no test part, these are the rows that chose the epoch and the threshold: expect less."
 NOT_IN_TIME = "The labels have no dates, so the split is by node: this is not a test in time."
+
+
+class Judged(NamedTuple):
+    """One held-out split, as the model would have exported it."""
+
+    found: Logits
+    cases: Cases
+    scores: Array
+    alerts: Array
 
 
 def evaluate(job: Job) -> Summary:
     config, run, trained = job.config, job.run, job.inputs["train"]
     layout, scorers = Layout.of(trained.summary), load_scorers(trained.folder, ["detector", "trees"])
-    predicted = {
-        split: predict_logits(scorers, ShardFiles(job.inputs["graph"], split, layout), run.splits[split])
-        for split in job.held_out
-    }
+    shards = {split: ShardFiles(job.inputs["graph"], split, layout) for split in job.held_out}
+    predicted = {split: predict_logits(scorers, shards[split], run.splits[split]) for split in shards}
     validation = predicted["validation"].labelled()
     stack = Stack.choose(validation.logits, validation.labels, config.detector.stack)
     calibration = Calibration.fit(stack.logits(validation.logits), validation.labels)
-    scores = {
-        split: calibration.probabilities(stack.logits(part.logits)) for split, part in predicted.items()
-    }
-    days = job.inputs["ingest"].summary["validation_days"]
-    threshold = choose_threshold(scores["validation"], predicted["validation"].labels, days, config.alerts)
+    judged = {}
+    for split, found in predicted.items():
+        cases, scores = (
+            cases_of(job.scored_table, run.splits[split], found, run.zone),
+            calibration.probabilities(stack.logits(found.logits)),
+        )
+        allowed = may_alert(scores, cases, config.alerts)
+        if split == "validation":
+            days = job.inputs["ingest"].summary["validation_days"]
+            threshold = choose_threshold(scores[allowed], found.labels[allowed], days, config.alerts)
+        judged[split] = Judged(found, cases, scores, allowed & (scores >= threshold))
+    reference, samples = sample_validation(
+        shards["validation"], predicted["validation"], judged["validation"].scores, config.seed
+    )
+    shipped = {name: scorers[name] for name in stack.weights}
+    model = Model(
+        layout, config.kind != "transaction", shipped, stack, calibration, threshold, config.alerts, reference
+    )
 
-    draft = job.scratch / "model"
-    shutil.copytree(job.inputs["train"].folder, draft)
-    metrics = _metrics(job, predicted, scores, threshold, stack)
+    (draft := job.scratch / "model").mkdir()
+    for file in children(trained.folder):
+        copy(file, draft / file.name)
+    metrics = _metrics(job, judged, model) | {"relations": relation_worth(model, samples)}
     write_json(draft / "metrics.json", metrics)
+    write_json(draft / "reference.json", asdict(reference))
     card = {
         "format_version": FORMAT_VERSION,
         "as_of": from_micros(run.end).isoformat(),
@@ -55,48 +79,67 @@ def evaluate(job: Job) -> Summary:
         "stack": stack.weights,
         "calibration": asdict(calibration),
         "threshold": threshold,
+        "alerts": config.alerts.model_dump(),
+        "recall": _recall(judged["validation"], threshold),
         "inputs": model_inputs(config),
         **layout._asdict(),
     }
     # Named by content, so that the same model has the same version wherever and whenever it is trained.
-    content = [hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(draft.iterdir())]
+    content = [hashlib.sha256(file.read_bytes()).hexdigest() for file in children(draft)]
     version = f"{from_micros(run.end, run.zone):%Y%m%d-%H%M}-{digest([card, content])[:8]}"
     ingested = job.inputs["ingest"].summary
     read = {"input_fingerprint": ingested["fingerprint"], "input_remarks": ingested["remarks"]}
     write_json(draft / "model.json", {"version": version, **card, **read})
-    _write_evidence(job, draft, predicted, scores, threshold)
+    _write_evidence(job, draft, judged)
     folder = job.workspace.model(version)
-    if not folder.exists():
+    if not (folder / "model.json").exists():
         publish(draft, folder)
     reported = metrics["reported_on"]
     return {
         "headline": f"{reported} AP {metrics[reported]['average_precision']:.3f}, model {version}",
         "version": version,
-        "published": [str(folder.relative_to(job.workspace.root))],
+        "published": job.workspace.listed(folder / "model.json"),
     }
 
 
-def _metrics(
-    job: Job, predicted: dict[str, Logits], scores: dict[str, Array], threshold: float, stack: Stack
-) -> dict[str, Any]:
+def _recall(validation: Judged, threshold: float) -> dict[str, Any]:
+    """How the trees alone judge the earlier rows that may join a ring."""
+    known = validation.found.labelled()
+    calibration = Calibration.fit(known.logits["trees"], known.labels)
+    share = min(REMEMBERED * np.mean(validation.scores >= threshold), 1)
+    least = np.quantile(calibration.probabilities(validation.found.logits["trees"]), 1 - share)
+    return {"calibration": asdict(calibration), "threshold": float(least)}
+
+
+def _metrics(job: Job, judged: dict[str, Judged], model: Model) -> dict[str, Any]:
     measured, comparison = {}, {}
-    for split, part in predicted.items():
-        known, shipped = part.labelled(), scores[split][part.labels >= 0]
-        measured[split] = measure(known.labels, shipped, threshold)
-        comparison[split] = side_by_side(known.labels, {"shipped": shipped, **known.logits}, baseline="trees")
+    for split, (found, cases, scores, alerts) in judged.items():
+        known, labelled = found.labelled(), found.labels >= 0
+        measured[split] = measure(known.labels, scores[labelled], alerts[labelled]) | caught(
+            alerts, found.labels, cases
+        )
+        comparison[split] = side_by_side(
+            known.labels, {"shipped": scores[labelled], **known.logits}, baseline="trees"
+        )
+    days, places = days_of(found.times, job.run.zone)
+    by_day = [
+        {"date": str(days[at]), **grade(*(column[places == at] for column in (found.labels, scores, alerts)))}
+        for at in np.unique(places)
+    ]
     config, trained = job.config, job.inputs["train"].summary
     edits = job.inputs["augment"].summary if "augment" in job.inputs else {}
     caveats = {
-        NO_TEST: "test" not in predicted,
+        NO_TEST: "test" not in judged,
         NOT_IN_TIME: not config.dated,
         config.why_no_edits: config.graph,
     }
     return {
         "reported_on": job.held_out[-1],
-        "shipped": stack.name,
+        "shipped": model.stack.name,
         "notes": [note for note, holds in caveats.items() if holds],
-        "threshold": threshold,
+        "threshold": model.threshold,
         **measured,
+        "days": by_day,
         "comparison": comparison,
         "rows": job.inputs["ingest"].summary["splits"],
         "fits": trained["fits"],
@@ -110,25 +153,23 @@ def _metrics(
     }
 
 
-def _write_evidence(
-    job: Job, folder: Path, predicted: dict[str, Logits], scores: dict[str, Array], threshold: float
-) -> None:
+def _write_evidence(job: Job, folder: Place, judged: dict[str, Judged]) -> None:
     """What an auditor needs to recompute the figures and to train the model again."""
     # spark.conf may hold credentials.
     resolved = job.config.model_dump(mode="json", exclude={"spark": {"conf"}})
     resolved |= {"history": format_duration(job.config.lookback), "neighbours": job.config.most_neighbours}
-    (folder / "config.yaml").write_text(yaml.safe_dump(resolved, sort_keys=False))
+    (folder / "config.yaml").write_bytes(yaml.safe_dump(resolved, sort_keys=False).encode())
     tables = []
-    for split, part in predicted.items():
+    for split, (part, _, scores, alerts) in judged.items():
         columns = {
             "id": own_values(job.scored_table, job.run.splits[split], part.rows)["id"],
             "split": pa.repeat(split, len(part.rows)),
             "label": pa.array(part.labels, mask=part.labels < 0),
-            "score": scores[split],
-            "alert": scores[split] >= threshold,
+            "score": scores,
+            "alert": alerts,
         }
         tables.append(pa.table(columns | {f"{name}_logit": logits for name, logits in part.logits.items()}))
-    pq.write_table(pa.concat_tables(tables), folder / "predictions.parquet")
+    write_table(pa.concat_tables(tables), folder / "predictions.parquet")
     if "rebuild" in job.inputs:
-        edits = pq.read_table(job.table("rebuild", "edits")).replace_schema_metadata()
-        pq.write_table(edits.sort_by([("op", "ascending"), ("time", "ascending")]), folder / "edits.parquet")
+        edits = read_table(job.table("rebuild", "edits")).replace_schema_metadata()
+        write_table(edits.sort_by([("op", "ascending"), ("time", "ascending")]), folder / "edits.parquet")

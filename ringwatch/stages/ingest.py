@@ -1,8 +1,5 @@
 """The only stage that looks at the user's files."""
 
-from pathlib import Path
-
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -12,7 +9,7 @@ from ringwatch.stages import tables
 from ringwatch.stages.inputs import INPUTS
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.split_checks import require_both_classes
-from ringwatch.workspace import publish
+from ringwatch.workspace import Workspace
 from ringwatch_jobs.components import load_graphframes
 from ringwatch_jobs.durations import DAY
 from ringwatch_jobs.ingest.faults import explaining_failures
@@ -20,17 +17,18 @@ from ringwatch_jobs.ingest.file_times import scan_times
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.schemas import FRAUD, GENUINE, REJECTS
 from ringwatch_jobs.settings import FileTimes
+from ringwatch_jobs.storage import Place, publish, remove, write_table
 
 
-def scan(config: Config, files: list[Path]) -> dict[Path, FileTimes]:
+def scan(config: Config, files: list[Place]) -> dict[Place, FileTimes]:
     with explaining_failures():
-        return scan_times(Intake(tables.session(config), config.max_bad_rows), config.payments, files)
+        return scan_times(_intake(config), config.payments, files)
 
 
 def ingest(job: Job) -> Summary:
     config, run, files = job.config, job.run, source.fingerprint(job.config)
-    intake = Intake(tables.session(config), config.max_bad_rows)
-    if not run.days:
+    intake = _intake(config)
+    if run.kind == "train":
         load_graphframes(intake.spark)  # Without the jar, stop now and not after the long stages.
     times = source.file_times(config) if config.transactions else {}
     whole = source.span_of(config, times) if times else None
@@ -41,9 +39,11 @@ def ingest(job: Job) -> Summary:
     rejects = _publish_rejects(job, intake)
     splits, nodes = _count_splits(job, scored)
     summary = {"rows": rows, "nodes": nodes, "splits": splits, "span": whole, "fingerprint": files}
-    summary |= {"rejected": len(intake.rejects), "remarks": intake.remarks, "published": rejects}
+    summary |= {"remarks": intake.remarks, "published": rejects}
     if run.days:
-        headline = f"{splits['score']['rows']:,} rows to score"
+        headline = f"{splits['score']['rows']:,} rows to {'score' if run.kind == 'score' else 'grade'}"
+    elif run.kind == "check":
+        headline = f"{nodes:,} rows to check"
     else:
         require_both_classes(run, splits, whole if config.dated else None)
         headline = f"{splits['train']['rows']:,} rows to train on, {splits['train']['fraud']:,} of them fraud"
@@ -52,17 +52,21 @@ def ingest(job: Job) -> Summary:
     return {"headline": headline, **summary, "features": features, "relations": relations}
 
 
+def _intake(config: Config) -> Intake:
+    return Intake(tables.session(config), Workspace(config.workspace).copies, config.max_bad_rows)
+
+
 def _publish_rejects(job: Job, intake: Intake) -> list[str]:
     path, count = job.workspace.rejects(job.run.name), len(intake.rejects)
     if not count:
-        path.unlink(missing_ok=True)
+        remove(path)
         return []
-    pq.write_table(
+    write_table(
         intake.rejects.sort_by([(name, "ascending") for name in REJECTS.names]), job.scratch / path.name
     )
     publish(job.scratch / path.name, path)
     intake.remarks.append(f"{count:,} bad row{'s' * (count > 1)} rejected, see {path}")
-    return [str(path.relative_to(job.workspace.root))]
+    return job.workspace.listed(path)
 
 
 def _count_splits(job: Job, scored: DataFrame) -> tuple[dict[str, dict[str, int]], int]:

@@ -1,11 +1,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ringwatch.config import Config
 from ringwatch.runs import Run
 from ringwatch.workspace import Output, Workspace
+from ringwatch_jobs.storage import Place
 
 # What a stage returns. It must fit in JSON; its `headline` is shown to the user.
 Summary = dict[str, Any]
@@ -13,13 +13,17 @@ Summary = dict[str, Any]
 
 @dataclass(frozen=True)
 class Job:
-    """What a stage is handed: its inputs, a folder for its tables, and one that is thrown away."""
+    """What a stage is handed: its inputs, a folder for its tables, and one that is thrown away.
+
+    `checkpoints` outlasts a failed attempt, for the next one with the same input and settings.
+    """
 
     run: Run
     inputs: dict[str, Output]
-    folder: Path
-    scratch: Path
+    folder: Place
+    scratch: Place
     report: Callable[[str], None]
+    checkpoints: Place
 
     @property
     def config(self) -> Config:
@@ -29,7 +33,7 @@ class Job:
     def workspace(self) -> Workspace:
         return Workspace(self.config.workspace)
 
-    def table(self, stage: str, name: str) -> Path:
+    def table(self, stage: str, name: str) -> Place:
         return self.inputs[stage].folder / name
 
     @property
@@ -38,5 +42,10 @@ class Job:
         return [split for split in self.inputs["ingest"].summary["splits"] if split != "train"]
 
     @property
-    def scored_table(self) -> Path:
-        return self.table("ingest", "transactions" if self.config.kind == "transaction" else "nodes")
+    def scored_table(self) -> Place:
+        return self.table("ingest", scored_name(self.config))
+
+
+def scored_name(config: Config) -> str:
+    """The ingested table whose rows get a score."""
+    return "transactions" if config.kind == "transaction" else "nodes"

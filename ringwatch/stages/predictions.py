@@ -1,69 +1,95 @@
 """Run models over a split, and find the scored rows' own values."""
 
 from dataclasses import replace
-from pathlib import Path
+from datetime import date, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
 
-from ringwatch.model_files import Model, Scorers
-from ringwatch.stages.shard_files import ShardFiles
-from ringwatch.workspace import Output
+from ringwatch.clock import day_period, from_micros
+from ringwatch.model_files import Scorers
+from ringwatch.stages.ingested import rows_during
+from ringwatch.stages.shard_files import Loaded, ShardFiles
 from ringwatch_jobs.settings import Period
+from ringwatch_jobs.storage import Place
+from ringwatch_models.alerts import Cases
 from ringwatch_models.shard import Array
 
 
 class Logits(NamedTuple):
-    """In row order, with each scorer's logits by its name."""
+    """With each scorer's logits by its name."""
 
     rows: Array
     times: Array
     labels: Array
+    compromised: Array
     logits: dict[str, Array]
+
+    @classmethod
+    def of(cls, scorers: Scorers, loaded: Loaded) -> "Logits":
+        targets = loaded.shard.targets
+        columns = (loaded.rows, loaded.times, loaded.shard.labels, loaded.compromised)
+        logits = {name: scorer.logits(loaded.shard) for name, scorer in scorers.items()}
+        return cls._make([*(column[targets] for column in columns), logits])
+
+    @classmethod
+    def joined(cls, parts: list["Logits"], scorers: Scorers) -> "Logits":
+        """In row order."""
+        nothing = cls._make(
+            [*(np.empty(0, kind) for kind in (np.int64, np.int64, np.int8, bool)), dict.fromkeys(scorers, ())]
+        )
+        *columns, logits = zip(nothing, *parts, strict=True)
+        whole = cls._make(
+            [
+                *map(np.concatenate, columns),
+                {name: np.concatenate([part[name] for part in logits]) for name in scorers},
+            ]
+        )
+        return whole.at(whole.rows.argsort())
 
     def at(self, chosen: Array) -> "Logits":
         logits = {name: values[chosen] for name, values in self.logits.items()}
-        return Logits(self.rows[chosen], self.times[chosen], self.labels[chosen], logits)
+        return Logits._make([*(column[chosen] for column in self[:4]), logits])
 
     def labelled(self) -> "Logits":
         return self.at(self.labels >= 0)
 
 
-class Predictions(NamedTuple):
-    """In row order."""
-
-    rows: Array
-    times: Array
-    labels: Array
-    scores: Array
+def targets_during(loaded: Loaded, period: Period) -> Loaded:
+    targets = loaded.shard.targets
+    return loaded._replace(shard=replace(loaded.shard, targets=targets[period.holds(loaded.times[targets])]))
 
 
 def predict_logits(scorers: Scorers, shards: ShardFiles, period: Period) -> Logits:
-    parts = [[np.empty(0, np.int64)] * (3 + len(scorers))]
-    for shard, rows, times in map(shards.load, range(len(shards))):
-        wanted = (times >= period.start) & (times < period.end)
-        if wanted.any():
-            shard = replace(shard, targets=shard.targets[wanted])
-            found = (scorer.logits(shard) for scorer in scorers.values())
-            parts.append([rows[wanted], times[wanted], shard.labels[shard.targets], *found])
-    rows, times, labels, *logits = map(np.concatenate, zip(*parts, strict=True))
-    return Logits(rows, times, labels.astype(np.int8), dict(zip(scorers, logits, strict=True))).at(
-        rows.argsort()
+    wanted = (targets_during(shards.load(index), period) for index in range(len(shards)))
+    return Logits.joined(
+        [Logits.of(scorers, loaded) for loaded in wanted if len(loaded.shard.targets)], scorers
     )
 
 
-def predict_period(model: Model, graph: Output, split: str, period: Period) -> Predictions:
-    rows, times, labels, logits = predict_logits(
-        model.scorers, ShardFiles(graph, split, model.layout), period
-    )
-    return Predictions(rows, times, labels, model.calibration.probabilities(model.stack.logits(logits)))
-
-
-def own_values(table: Path, period: Period, rows: Array) -> pa.Table:
+def own_values(table: Place, period: Period, rows: Array) -> pa.Table:
     """The id and, of a transaction, the time, parties and amount, as the user wrote them."""
-    during = (ds.field("time") >= period.start) & (ds.field("time") < period.end)
-    found = ds.dataset(table).to_table(["row", "own"], filter=during).sort_by("row")
-    own = found["own"].combine_chunks().take(np.searchsorted(found["row"].to_numpy(), rows))
+    own = rows_during(table, period, ["own"], rows)["own"].combine_chunks()
     return pa.table(own.flatten(), names=own.type.names)
+
+
+def days_of(times: Array, zone: str) -> tuple[list[date], Array]:
+    """The days from the first time to the last, and the place of each time's among them."""
+    first, last = (
+        (from_micros(int(time), zone).date() for time in (times.min(), times.max()))
+        if len(times)
+        else (date.max, date.min)
+    )
+    days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
+    return days, np.searchsorted([day_period(day, zone).end for day in days], times, "right")
+
+
+def cases_of(table: Place, period: Period, found: Logits, zone: str) -> Cases:
+    """A node, and a transaction without a source, is a case of its own."""
+    if table.name != "transactions":
+        return Cases(found.rows, np.zeros(len(found.rows)), found.compromised)
+    rows = rows_during(table, period, ["source", "amount"], found.rows)
+    sources = np.where(rows["source"].is_null(), found.rows, rows["source"].fill_null(0))
+    # Sources are hashes, so the sums are as distinct as they are.
+    return Cases(sources + days_of(found.times, zone)[1], rows["amount"].to_numpy(), found.compromised)

@@ -1,24 +1,31 @@
 """Read the shards that Spark wrote, one at a time, as the arrays that the detector takes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
+from ringwatch.stages.ingested import during
 from ringwatch.workspace import Output
 from ringwatch_jobs.batches import arrays, running_total
-from ringwatch_jobs.schemas import EDITED, UNKNOWN
+from ringwatch_jobs.schemas import EDITED, FRAUD, UNKNOWN
+from ringwatch_jobs.settings import Period
+from ringwatch_jobs.storage import children, dataset
 from ringwatch_models.shard import Array, Shard
 from ringwatch_models.summaries import with_summaries
 
 BATCH_ROWS = 16_384
 # A relation that no shard has.
 NO_EDGES = ["none"]
+FRAUD_BY_SOURCE = "same source: time since fraud"
+# Training and validation are often one shard, whose numbers should then be in memory once.
+_NUMBERS: WeakValueDictionary[tuple, Array] = WeakValueDictionary()
 
 
 class Layout(NamedTuple):
@@ -30,6 +37,15 @@ class Layout(NamedTuple):
     @classmethod
     def of(cls, described: dict[str, Any]) -> "Layout":
         return cls(described["features"], described["relations"])
+
+
+class Loaded(NamedTuple):
+    """A shard and, of each node: its row, its time, and whether it or its source is known to be compromised."""
+
+    shard: Shard
+    rows: Array
+    times: Array
+    compromised: Array
 
 
 class ShardFiles(Sequence[Shard]):
@@ -45,12 +61,13 @@ class ShardFiles(Sequence[Shard]):
         features, relations = wanted or stored
         self._features = _places(features, stored.features)
         assert min(self._features) >= 0
+        self._fraud_by_source = [] if self._summarised else [features.index(FRAUD_BY_SOURCE)]
         self._relations = _places(relations, stored.relations)
         self._edited = _places([EDITED + name for name in relations], stored.relations)
         is_target = (ds.field("split") == split) & ds.field("weight").is_valid()
-        folders = sorted(table.glob("shard=*"), key=lambda folder: int(folder.name.partition("=")[2]))
-        self._datasets = [data for data in map(ds.dataset, folders) if data.count_rows(filter=is_target)]
-        self._held: dict[int, tuple[Shard, Array, Array]] = {}
+        folders = sorted(children(table), key=lambda folder: int(folder.name.partition("=")[2]))
+        self._datasets = [data for data in map(dataset, folders) if data.count_rows(filter=is_target)]
+        self._held: dict[int, Loaded] = {}
 
     def __len__(self) -> int:
         return len(self._datasets)
@@ -58,8 +75,8 @@ class ShardFiles(Sequence[Shard]):
     def __getitem__(self, index: Any) -> Any:
         return self.load(index)[0]
 
-    def load(self, index: int) -> tuple[Shard, Array, Array]:
-        """A shard, and its targets' rows and times. The latest is kept until another is wanted."""
+    def load(self, index: int) -> Loaded:
+        """The latest is kept until another is wanted."""
         data = self._datasets[index]
         if index not in self._held:
             self._held.clear()
@@ -67,7 +84,7 @@ class ShardFiles(Sequence[Shard]):
             pa.default_memory_pool().release_unused()
         return self._held[index]
 
-    def _read(self, data: ds.Dataset) -> tuple[Shard, Array, Array]:
+    def _read(self, data: ds.Dataset) -> Loaded:
         """Nodes are put in row order, so that a model does not depend on how Spark cut the files."""
         light = data.to_table(
             ["row", "time", "split", "label", "known", "weight", "categories", "neighbours"]
@@ -98,7 +115,28 @@ class ShardFiles(Sequence[Shard]):
         if max(self._edited) >= 0:  # Edits change who sends messages, and no summary.
             edited = whole.with_relations(self._edited)
             shard = replace(shard, offsets=edited.offsets, senders=edited.senders)
-        return shard, rows[targets], times[targets]
+        compromised = (light["known"].to_numpy() == FRAUD) | np.isfinite(
+            shard.numbers[:, self._fraud_by_source]
+        ).any(1)
+        return Loaded(shard, rows, times, compromised)
+
+
+def stream_nodes(graph: Output, wanted: Layout, period: Period) -> Iterator[tuple[Array, Shard]]:
+    """Every node of a period once, a batch at a time and without its edges: the rows, and their features."""
+    columns, nothing = _places(wanted.features, graph.summary["features"]), np.empty(0)
+    table = graph.folder / graph.summary["every_node"]
+    names = ["row", "numbers", "history", "categories"]
+    for batch in (
+        dataset(table).to_batches(names, filter=during(period), batch_size=BATCH_ROWS)
+        if children(table)
+        else ()
+    ):
+        if len(batch):
+            features = _features(batch).take(columns, axis=1), _matrix(batch["categories"])
+            yield (
+                batch["row"].to_numpy(),
+                Shard(*features, nothing, nothing, 0, nothing, np.arange(len(batch)), nothing),
+            )
 
 
 def _places(wanted: list[str], stored: list[str]) -> list[int]:
@@ -111,14 +149,21 @@ def _places(wanted: list[str], stored: list[str]) -> list[int]:
 
 def _numbers(data: ds.Dataset, rows: Array, columns: list[int]) -> Array:
     """Filled batch by batch: these are most of a shard, and should be in memory once."""
-    numbers = np.empty((len(rows), len(columns)), np.float32)
-    for batch in data.to_batches(["row", "numbers", "history"], batch_size=BATCH_ROWS, use_threads=False):
-        if len(batch):
-            packed = batch["history"].cast(pa.binary(len(batch["history"][0].as_py())))
-            history = np.frombuffer(packed.buffers()[1], np.float32).reshape(len(batch), -1)
-            values = np.hstack([_matrix(batch["numbers"]), history])
-            numbers[np.searchsorted(rows, batch["row"].to_numpy())] = values.take(columns, axis=1)
+    if (numbers := _NUMBERS.get(key := (*data.files, *columns))) is None:
+        numbers = np.empty((len(rows), len(columns)), np.float32)
+        for batch in data.to_batches(["row", "numbers", "history"], batch_size=BATCH_ROWS, use_threads=False):
+            if len(batch):
+                numbers[np.searchsorted(rows, batch["row"].to_numpy())] = _features(batch).take(
+                    columns, axis=1
+                )
+        _NUMBERS[key] = numbers
     return numbers
+
+
+def _features(batch: pa.RecordBatch) -> Array:
+    packed = batch["history"].cast(pa.binary(len(batch["history"][0].as_py())))
+    history = np.frombuffer(packed.buffers()[1], np.float32).reshape(len(batch), -1)
+    return np.hstack([_matrix(batch["numbers"]), history])
 
 
 def _matrix(lists: pa.Array | pa.ChunkedArray) -> Array:

@@ -11,6 +11,7 @@ from ringwatch_jobs import edits as editing
 from ringwatch_jobs.graph import shards
 from ringwatch_jobs.schemas import EDITED
 from ringwatch_jobs.statistics import graph_statistics
+from ringwatch_jobs.storage import children, spark_uri
 from ringwatch_jobs.walks.sampling import editor_context, sample_walks
 from ringwatch_models.settings import LAYERS
 
@@ -64,13 +65,18 @@ def _write_shards(job: Job, kind: Input, edits: DataFrame | None) -> Summary:
         room = max(config.limits.training_rows - counts["fraud"], counts["fraud"])
         genuine_rate = min(room / counts["genuine"], 1.0)
     nodes = shards.choose_targets(kind.nodes(job, relations, edits), genuine_rate, config.seed)
-    if ingested["nodes"] <= config.limits.shard_rows:
-        cut = shards.one_shard(nodes)
-    else:
-        cut = shards.cut_shards(nodes, LAYERS, config.limits.shard_rows)
+    if is_cut := ingested["nodes"] > config.limits.shard_rows:
+        nodes = tables.write(job, "nodes", shards.one_shard(nodes)).drop("shard")
+    cut = shards.cut_shards(nodes, LAYERS, config.limits.shard_rows) if is_cut else shards.one_shard(nodes)
     cut.write.partitionBy("shard").option("parquet.enable.dictionary", False).parquet(
-        f"file:{job.folder / 'shards'}"
+        spark_uri(job.folder / "shards")
     )
-    count = len(list((job.folder / "shards").glob("shard=*")))
+    count = len(children(job.folder / "shards"))
     headline = f"{len(features)} features, {len(relations)} relations, {count} shard{'s' * (count != 1)}"
-    return {"headline": headline, "features": features, "relations": relations, "summarised": summarised}
+    return {
+        "headline": headline,
+        "features": features,
+        "relations": relations,
+        "summarised": summarised,
+        "every_node": "nodes" if is_cut else "shards",
+    }

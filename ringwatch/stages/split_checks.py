@@ -30,3 +30,10 @@ def require_both_classes(run: Run, counts: dict[str, dict[str, int]], span: Span
                     f"{part} has no {label} label among its {counts[name]['rows']:,} rows. Check "
                     f"{held_in}{unlisted * (label == 'genuine')}, and {remedy}."
                 )
+
+
+def leak_message(column: str) -> str:
+    return (
+        f"Column {column!r} alone tells fraud from genuine rows, so it probably copies the label. Take "
+        "it out of the features or, if it is known before the label, list it in labels.allow_features."
+    )

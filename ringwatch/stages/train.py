@@ -5,6 +5,8 @@ from ringwatch.errors import InputError
 from ringwatch.model_files import save_detector, save_trees
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.shard_files import NO_EDGES, Layout, ShardFiles
+from ringwatch.stages.split_checks import leak_message
+from ringwatch.workspace import CheckpointFile
 from ringwatch_models.leaks import copies_label
 from ringwatch_models.runtime import best_device
 from ringwatch_models.training import Fit, Profile, profile_training, train_detector
@@ -23,26 +25,31 @@ def train(job: Job) -> Summary:
     profile = profile_training(training, config.seed)
     _refuse_leaks(config, profile)
 
-    def fit(name: str, shards: ShardFiles) -> Fit:
+    def fit(name: str, shards: ShardFiles, start: Fit | None = None) -> Fit:
         return train_detector(
             shards,
             validation,
             profile,
             config.detector,
             config.seed,
-            lambda line: job.report(f"{name}, {line}"),
+            report=lambda line: job.report(f"{name}, {line}"),
+            checkpoint=CheckpointFile(job.checkpoints / name),
+            start=start.detector if start else None,
         )
 
     job.report("trees")
     save_trees(train_trees(training, validation, profile, config.seed), job.folder)
-    edits = job.inputs["augment"].summary if "augment" in job.inputs else {}
-    edited, fits = edits.get("added") or edits.get("pruned"), {}
+    edited, fits = "augment" in job.inputs and job.inputs["augment"].summary["edits"], {}
     if not edited or config.augment.use == "auto":
         fits["unedited"] = fit("unedited", training)
     if edited:
         del training
-        fits["edited"] = fit("edited", ShardFiles(job.inputs["rebuild"], "train", layout))
-    kept = max(fits, key=lambda name: fits[name].validation_ap)
+        # With a set number of epochs, going on from the unedited fit would win just by training longer.
+        start = None if config.detector.epochs else fits.get("unedited")
+        fits["edited"] = fit("edited", ShardFiles(job.inputs["rebuild"], "train", layout), start)
+    kept = (
+        "edited" if edited and (len(fits) == 1 or edits_win(fits["edited"], fits["unedited"])) else "unedited"
+    )
     save_detector(fits[kept].detector, job.folder)
     results = ", ".join(f"{fit.validation_ap:.3f} {name}" for name, fit in fits.items())
     return {
@@ -67,8 +74,4 @@ def _refuse_leaks(config: Config, profile: Profile) -> None:
         if name not in config.labels.allow_features and copies_label(
             *column, profile.labels, profile.weights
         ):
-            raise InputError(
-                f"Column {name!r} alone tells fraud from genuine rows, so it probably copies the label. Take "
-                "it out of the features or, if it is known before the label, list it in "
-                "labels.allow_features."
-            )
+            raise InputError(leak_message(name))

@@ -83,13 +83,13 @@ def test_bad_rows_are_rejected_with_their_reasons_up_to_the_limit(spark, tmp_pat
     path = write(
         tmp_path / "a b.parquet", at=["2026-02-30", "2026-03-01", "2026-03-01"], amount=["1", "x", "3"]
     )
-    intake = Intake(spark, max_bad_rows=2)
+    intake = Intake(spark, tmp_path, max_bad_rows=2)
     assert ingest(spark, path, intake=intake)["amount"].to_pylist() == [3]
     first, second = intake.rejects.sort_by("value").to_pylist()
     assert (first["file"], first["value"], json.loads(first["record"])["id"]) == (str(path), "2026-02-30", 1)
     assert "column 'amount' is not a finite number" in second["reason"]
     with pytest.raises(InputError, match="2 bad rows, and max_bad_rows is 1"):
-        ingest(spark, path, intake=Intake(spark, max_bad_rows=1))
+        ingest(spark, path, intake=Intake(spark, tmp_path, max_bad_rows=1))
 
 
 def test_a_bad_label_record_is_rejected_and_its_payment_stays(spark, tmp_path):
@@ -98,7 +98,7 @@ def test_a_bad_label_record_is_rejected_and_its_payment_stays(spark, tmp_path):
         "reported": [datetime(1970, 1, 1), datetime(2026, 3, 2), datetime(2026, 3, 2)],
     }
     labels = {"path": write(tmp_path / "l.parquet", **records), "known_at": "reported", "column": None}
-    intake = Intake(spark, max_bad_rows=1)
+    intake = Intake(spark, tmp_path, max_bad_rows=1)
     table = ingest(spark, write(tmp_path / "a.parquet"), labels | {"unlisted": "genuine"}, intake=intake)
     assert table["label"].to_pylist() == [0, 1, 0]
     assert intake.rejects["record"].to_pylist() == ['{"id":"1"}']

@@ -1,14 +1,18 @@
 """TGEditor on cards that keep to their own town's merchants, but for a few planted false edges."""
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
+from scipy.special import comb
 
 from ringwatch_models.errors import DataError
 from ringwatch_models.runtime import seeded
 from ringwatch_models.settings import EditorSettings
 from ringwatch_models.tgeditor import PartyGraph, Walks, edit_graph, train_editor
-from ringwatch_models.tgeditor.candidates import CANDIDATES, GAP_SCALE, propose
+from ringwatch_models.tgeditor.candidates import BUSY_STRANGER, CANDIDATES, propose
+from ringwatch_models.tgeditor.evidence import GAP_SCALE
+from ringwatch_models.tgeditor.fidelity import TOLERANCE, within_shape
 from ringwatch_models.tgeditor.walks import real_steps
 
 CARDS, TOWNS, EDGES, SECONDS = 200, 20, 6000, 3e6
@@ -60,8 +64,8 @@ def editor(graph, walks):
 
 
 @pytest.fixture(scope="module")
-def edits(editor, graph, walks):
-    return edit_graph(editor, graph, walks, SETTINGS, seed=0)
+def edits(editor, graph):
+    return edit_graph(editor, graph, SETTINGS, seed=0)
 
 
 def steps_of(editor, graph, walks):
@@ -76,8 +80,8 @@ def test_a_real_edge_does_not_vouch_for_itself():
         graph, np.array([0, 0]), np.array([5.0, 6]), np.array([0, 1]), np.random.default_rng(0)
     )
     assert others[:, 0].tolist() == [1, 2]
-    assert np.expm1(2 * features[:, 0, 0]) == pytest.approx([0, 1])
-    assert np.expm1(GAP_SCALE * features[1, 0, 2]) == pytest.approx(3)
+    assert np.expm1(features[:, 0, 6]) == pytest.approx([0, 1])
+    assert np.expm1(GAP_SCALE * features[1, 0, 7]) == pytest.approx(3)
 
 
 def test_prunes_find_the_false_edges_and_spare_fraud(edits, graph):
@@ -113,20 +117,41 @@ def test_the_class_changes_the_generated_gaps(editor, graph, walks):
 
 def test_the_edit_critic_prefers_real_walks(editor, graph, walks):
     real = steps_of(editor, graph, walks[:500])
-    # The third candidate of a step is the end of any edge.
-    swapped = real._replace(choice=torch.eye(CANDIDATES)[2].to(real.choice).expand_as(real.choice))
-    assert (editor.edit_critic(real) > editor.edit_critic(swapped)).float().mean() > 0.9
+    swapped = real._replace(
+        choice=torch.eye(CANDIDATES)[BUSY_STRANGER].to(real.choice).expand_as(real.choice)
+    )
+    assert (editor.edit_critic(real) > editor.edit_critic(swapped))[real.mask].float().mean() > 0.9
 
 
-def test_the_edit_critic_can_veto(editor, graph, walks):
-    def distrusts_change(steps):
-        # Original walks are judged second.
-        distrusts_change.calls += 1
-        return torch.full((len(steps.mask),), float(distrusts_change.calls % 2 == 0))
+def test_the_edit_critic_can_veto(editor, graph):
+    def always(opinion):
+        return editor._replace(edit_critic=lambda steps: torch.full_like(steps.gaps, opinion))
 
-    distrusts_change.calls = 0
-    adds, prunes = edit_graph(editor._replace(edit_critic=distrusts_change), graph, walks, SETTINGS, seed=0)
-    assert (len(adds.source), len(prunes.edge)) == (0, 0)
+    assert not len(edit_graph(always(-9), graph, SETTINGS, seed=0).adds.source)
+    assert not len(edit_graph(always(9), graph, SETTINGS, seed=0).prunes.edge)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_edits_are_held_to_the_graphs_shape(seed):
+    random, before = (
+        np.random.default_rng(seed),
+        nx.disjoint_union(*(nx.barabasi_albert_graph(300, m, seed) for m in (1, 3))),
+    )
+    ends = np.array(before.edges).T
+    graph = PartyGraph.build(*ends, random.random(ends.shape[1]), np.zeros(ends.shape[1]), True)
+    adds = np.unique(np.stack([random.choice(ends[0], 500), random.choice(ends[1], 500)]), axis=1)
+    adds, prunes = adds[:, adds[0] != adds[1]], random.permutation(ends.shape[1])
+    pruned, added = within_shape(
+        graph, prunes, random.random(len(prunes)), adds, random.random(adds.shape[1]), 200
+    )
+    after = nx.Graph([*np.delete(ends, prunes[pruned], axis=1).T.tolist(), *adds[:, added].T.tolist()])
+    assert min(len(pruned), len(added)) > 20
+    assert sorted(map(sorted, nx.connected_components(after))) == sorted(
+        map(sorted, nx.connected_components(before))
+    )
+    for size in (1, 2, 3):
+        counts = [comb([degree for _, degree in each.degree], size).sum() for each in (before, after)]
+        assert counts[1] == pytest.approx(counts[0], rel=TOLERANCE)
 
 
 def test_a_missing_class_or_one_step_walks_are_named(graph, walks):

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from projects import Project
 from ringwatch.stages.shard_files import ShardFiles
+from ringwatch.workspace import read_json
 
 START, DAY, ACCOUNTS = pd.Timestamp("2026-01-01"), "2026-03-01", 600
 CONFIG = {
@@ -81,7 +82,7 @@ def dated(shared_spark, tmp_path_factory):
 def test_every_party_and_labelled_id_is_scored(undated):
     transfers, scores, metrics = undated.read("transfers"), undated.scores(DAY), undated.metrics()
     assert list(scores.index) == sorted({*transfers.payer, *transfers.payee, 9000})
-    assert list(scores.columns) == ["score", "alert", "model_version"]
+    assert list(scores.columns) == ["score", "alert", "model_version", "reasons"]
     assert metrics["test"]["frauds"] in (29, 30)
     assert metrics["comparison"]["test"]["detector"]["roc_auc"] > 0.9
     assert "not a test in time" in metrics["notes"][0]
@@ -143,3 +144,14 @@ def test_faults(spark, tmp_path, capsys, changes, words):
     assert create(tmp_path).configure(**changes).run("train", "--as-of", DAY) == 2
     message = capsys.readouterr().err
     assert all(word in message for word in words), message
+
+
+def test_alerted_accounts_have_reasons_and_rings_and_are_graded(dated, tmp_path):
+    project = dated.copy(tmp_path / "project")
+    assert project.run("score", "--date", DAY) == project.run("monitor") == 0
+    scores, rings = project.scores(DAY), project.rings(DAY)
+    assert scores.reasons[scores.alert].map(len).min() > 0
+    assert set(rings.id[rings.role == "alert"]) <= set(scores.index[scores.alert])
+    assert rings.groupby("ring_id").size().min() > 1
+    (graded,) = read_json(next(project.work.glob("monitor/*")))["days"]
+    assert graded["frauds"] == (project.read("labels").reported >= "2026-03-02").sum()

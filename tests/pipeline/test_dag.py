@@ -17,6 +17,7 @@ DAGS = Path(__file__).parents[2] / "dags"
 @pytest.fixture
 def in_airflow(trained, tmp_path):
     project = trained.copy(tmp_path / "my $(project)", with_models=False)
+    project.configure(nightly={"poll": "2s", "retries": 0})
     environment = os.environ | {
         "AIRFLOW_HOME": str(tmp_path / "airflow"),
         "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
@@ -39,6 +40,7 @@ def test_the_dag_gives_what_the_command_line_gives(trained, in_airflow):
     assert "spark-submit --master local[*]" in log
     found, expected = project.scores(), trained.scores()
     assert list(found.index) == list(expected.index)
+    assert all((project.work / folder).exists() for folder in ("rings", "nights", "monitor"))
     if not torch.cuda.is_available():
         assert set(found.model_version) == set(expected.model_version)
         np.testing.assert_allclose(found.score, expected.score, atol=1e-6)

@@ -13,7 +13,16 @@ def test_the_export_has_each_row_of_the_day_in_the_users_own_values(trained):
     payments = trained.read("payments").set_index("tx_id")
     day = payments[payments.created_at.dt.date == AS_OF.date()]
     scores = trained.scores().sort_index()
-    assert list(scores.columns) == ["time", "source", "target", "amount", "score", "alert", "model_version"]
+    assert list(scores.columns) == [
+        "time",
+        "source",
+        "target",
+        "amount",
+        "score",
+        "alert",
+        "model_version",
+        "reasons",
+    ]
     assert list(scores.index) == list(day.index)
     assert (
         scores.iloc[:, :4].to_numpy().tolist()
@@ -100,7 +109,7 @@ def test_edits_change_neighbours_and_no_target_label_or_feature(trained):
 def test_a_repeat_is_skipped(trained, capsys):
     before = trained.published()
     assert trained.run("train", "--as-of", DAY) == trained.run("score", "--date", DAY) == 0
-    assert capsys.readouterr().out.count("up to date") == 11
+    assert capsys.readouterr().out.count("up to date") == 13
     assert trained.published() == before
 
 

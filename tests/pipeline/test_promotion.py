@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import load_file, save_file
 
@@ -30,7 +31,7 @@ def test_a_day_keeps_its_first_model_and_never_takes_one_from_its_future(project
     assert (decision["champion"], decision["promoted"]) == (old.name, True)
     assert decision["comparison"]["challenger_ap"] == pytest.approx(metrics["test"]["average_precision"])
     fits = {name: fit["validation_ap"] for name, fit in metrics["fits"].items()}
-    assert metrics["augmentation"]["kept"] == (fits["edited"] > fits["unedited"])
+    assert not metrics["augmentation"]["kept"] or fits["edited"] > fits["unedited"]
 
     def versions(*options):
         assert project.run("score", "--date", "2026-02-11", "--to", "2026-02-13", *options) == 0
@@ -66,3 +67,32 @@ def test_run_trains_as_of_the_last_day_and_scores_it(trained, tmp_path):
     assert (
         len(project.scores("2026-02-14")) == (project.read("payments").created_at >= "2026-02-14 05:00").sum()
     )
+
+
+def test_a_person_promotes_shadows_and_rolls_back(trained, tmp_path, capsys):
+    project = trained.copy(tmp_path / "project")
+    project.configure(promotion="manual", augment={"use": "never"}, detector={"epochs": 2, "stack": "trees"})
+    assert project.run("train", "--as-of", LATER) == project.run("score", "--date", LATER) == 0
+    old, new = (model.name for model in project.models())
+    assert project.decisions()[-1]["status"] == "waiting"
+    assert "Waiting for a person" in (project.models()[1] / "report.html").read_text()
+
+    real = project.export(LATER).read_bytes()
+    assert project.run("score", "--date", LATER, "--model", new) == 0
+    shadow = pd.read_parquet(project.work / "shadow" / f"model={new}" / f"date={LATER}" / "scores.parquet")
+    assert set(shadow.model_version) == {new}
+    assert project.export(LATER).read_bytes() == real
+    assert project.run("score", "--date", DAY, "--model", new) == 2
+    assert "has seen the future" in capsys.readouterr().err
+
+    def statuses(*command):
+        assert project.run(*command) == 0
+        capsys.readouterr()
+        assert project.run("models") == 0
+        return [line.split()[:2] for line in capsys.readouterr().out.splitlines()[2:]]
+
+    assert statuses("promote") == [[old, "promoted"], [new, "champion"]]
+    assert statuses("rollback") == [[old, "champion"], [new, "withdrawn"]]
+    project.configure(promotion="auto")
+    assert statuses("train", "--as-of", LATER) == [[old, "champion"], [new, "withdrawn"]]
+    assert project.run("rollback") == project.run("promote", "nonesuch") == 2

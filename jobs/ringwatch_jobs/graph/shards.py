@@ -39,8 +39,10 @@ def one_shard(nodes: DataFrame) -> DataFrame:
 
 
 def cut_shards(nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
-    """Blocks of targets, consecutive in time, each with its neighbourhood. Needs a checkpoint directory."""
-    nodes = nodes.checkpoint()
+    """Blocks of targets, consecutive in time, each with its neighbourhood.
+
+    `nodes` is read several times, so it should be a stored table. Needs a checkpoint directory.
+    """
     edges = nodes.select("row", F.flatten("neighbours").alias("senders")).checkpoint()
     targets, count = _rank(nodes.where(F.col("weight").isNotNull()))
 

@@ -29,15 +29,15 @@ def read_attributes(
         parsed |= {"id": named, "key": ids.key(kind), "since": since, "fault": F.coalesce(*faults)}
         return [column.alias(name) for name, column in parsed.items()]
 
-    rows = UserTable(intake.spark, table, "attributes", table.columns).select(parse)
+    rows = UserTable(intake, table, "attributes", table.columns).select(parse)
     rows = intake.screen(rows.where(F.col("since").isNull() | (F.col("since") < end)))
     fix = f"Keep one version of each in {table.path}."
-    rows = drop_agreeing_copies(rows, ["categories"], table.id or table.key, fix)
-    return rows.select("key", "since", F.struct("numbers", "categories").alias("facts"))
+    rows = drop_agreeing_copies(intake, rows, ["categories"], table.id or table.key, fix)
+    return rows.select("key", "since", F.struct("numbers", "categories", "texts").alias("facts"))
 
 
 def join_attributes(rows: DataFrame, key: Column, time: Column, records: DataFrame, width: int) -> DataFrame:
-    """Append to `numbers` and `categories` the `width` facts of the key's last record before `time`.
+    """Append to the rows' features the `width` facts of the key's last record before `time`.
 
     Rows and records are sorted together, so a key with many of both costs their sum and not their product.
     """
@@ -50,7 +50,11 @@ def join_attributes(rows: DataFrame, key: Column, time: Column, records: DataFra
     )
     joined = both.withColumn("latest", F.last("facts", ignorenulls=True).over(so_far)).where(~is_record)
     # A key without a record has the values of a record of nulls.
-    missing = {"numbers": F.lit(None).cast("float"), "categories": F.xxhash64(F.lit(None))}
+    missing = {
+        "numbers": F.lit(None).cast("float"),
+        "categories": F.xxhash64(F.lit(None)),
+        "texts": F.lit(None).cast("string"),
+    }
     appended = {
         name: F.concat(name, F.coalesce(f"latest.{name}", F.array_repeat(value, width)))
         for name, value in missing.items()

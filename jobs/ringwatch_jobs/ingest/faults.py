@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import unquote, urlparse
 
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
@@ -13,6 +12,8 @@ from pyspark.sql import functions as F
 
 from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.ingest.values import Values, is_number
+from ringwatch_jobs.settings import LONGEST_VALUE
+from ringwatch_jobs.storage import from_spark_uri
 
 
 def fault(condition: Column, values: Values, what: str) -> Column:
@@ -29,6 +30,11 @@ def unreadable_time(values: Values, micros: Column, optional: bool = False) -> C
     bad = micros.isNull() & values.text().isNotNull() if optional else micros.isNull()
     how = "use a timestamp, ISO text such as 2026-03-01T10:00:00, or numbers in transactions.time_unit"
     return fault(bad, values, f"is not a valid time; {how}")
+
+
+def too_long(values: Values) -> Column:
+    what = f"has a value of more than {LONGEST_VALUE:,} bytes; shorten it, or leave the column out"
+    return fault(F.octet_length(values.column) > LONGEST_VALUE, values, what)
 
 
 def inexact_id(ids: Values) -> Column:
@@ -55,13 +61,9 @@ def explaining_failures() -> Iterator[None]:
     except (Py4JJavaError, PySparkException) as error:
         if failed := re.search(r"\[[A-Z_.]+\] (.*?) SQLSTATE.*\n== SQL.*\n(.*)", str(error)):
             raise InputError(f"The expression {failed[2].strip()!r} fails on a row: {failed[1]}") from error
-        if damaged := re.search(r"FAILED_READ_FILE.*? while reading file (file:\S+)\. ", str(error)):
+        if damaged := re.search(r"FAILED_READ_FILE.*? while reading file ((?:file|s3a):\S+)\. ", str(error)):
             raise InputError(
-                f"Spark cannot read {path_of(damaged[1])}: it is damaged, changed while it was read, or uses "
+                f"Spark cannot read {from_spark_uri(damaged[1])}: it is damaged, changed while it was read, or uses "
                 "an encoding that Spark lacks. Write it again."
             ) from error
         raise
-
-
-def path_of(uri: str) -> str:
-    return unquote(urlparse(uri).path)

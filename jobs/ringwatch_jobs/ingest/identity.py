@@ -7,16 +7,19 @@ from pyspark.sql import functions as F
 
 from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import hour_of
+from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.schemas import ROWS_PER_HOUR
 
 CONTENT = ("time", "source", "target", "links", "amount", "categories")
 
 
-def drop_agreeing_copies(rows: DataFrame, content: Sequence[str], id_column: str, fix: str) -> DataFrame:
+def drop_agreeing_copies(
+    intake: Intake, rows: DataFrame, content: Sequence[str], id_column: str, fix: str
+) -> DataFrame:
     # Through JSON, because hashing columns directly cannot tell (null, a) from (a, null).
     version = F.to_json(F.struct(*content))
     repeated = rows.groupBy("id").count().where(F.col("count") > 1)
-    if repeated.isEmpty():
+    if not (copies := repeated.select(F.sum(F.col("count") - 1)).collect()[0][0]):
         return rows
     conflicts = (
         rows.join(repeated, "id", "left_semi")
@@ -30,6 +33,9 @@ def drop_agreeing_copies(rows: DataFrame, content: Sequence[str], id_column: str
             f"Column {id_column!r} has {count:,} id{'s' * (count > 1)} on rows that disagree, such as "
             f"{example!r}. {fix}"
         )
+    intake.remarks.append(
+        f"{copies:,} exact cop{'ies' if copies > 1 else 'y'} of a {id_column!r} counted once"
+    )
     return rows.dropDuplicates(["id"])
 
 

@@ -7,16 +7,24 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.errors import InputError
-from ringwatch_jobs.ingest.faults import path_of
 from ringwatch_jobs.schemas import REJECTS
+from ringwatch_jobs.storage import Place, from_spark_uri
 
 
 @dataclass
 class Intake:
+    """`copies` is the folder for Parquet copies of files, and `originals` says what each is a copy of."""
+
     spark: SparkSession
+    copies: Place
     max_bad_rows: int = 0
     rejects: pa.Table = field(default_factory=REJECTS.empty_table)
     remarks: list[str] = field(default_factory=list)
+    originals: dict[Place, Place] = field(default_factory=dict)
+
+    def file_at(self, uri: str) -> Place:
+        """The user's file that Spark read as this."""
+        return self.originals.get(place := from_spark_uri(uri), place)
 
     def screen(self, frame: DataFrame) -> DataFrame:
         """The sound rows of a frame with the columns `fault`, `file` and `record`. The rest are rejects."""
@@ -31,11 +39,11 @@ class Intake:
             shown = "a missing value" if value is None else repr(value[:80])
             limit = f" That makes {total:,} bad rows, and max_bad_rows is {self.max_bad_rows:,}."
             raise InputError(
-                f"In {count:,} row{'s' * (count > 1)}, {reason}. Example: {shown} in {path_of(file)}."
+                f"In {count:,} row{'s' * (count > 1)}, {reason}. Example: {shown} in {self.file_at(file)}."
                 + limit * bool(self.max_bad_rows)
             )
         found = bad.select("file", "fault.reason", "fault.value", "record").toArrow()
-        found = found.set_column(0, "file", [list(map(path_of, found["file"].to_pylist()))])
+        found = found.set_column(0, "file", [[str(self.file_at(uri)) for uri in found["file"].to_pylist()]])
         self.rejects = pa.concat_tables([self.rejects, found.cast(REJECTS)])
         return frame.where(F.col("fault").isNull())
 

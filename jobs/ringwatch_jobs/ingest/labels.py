@@ -67,7 +67,7 @@ def read_label_table(
     """(id, dated, undated, label_file) from a table of its own. The file is that of the earliest record."""
     id_column = labels.id or transactions.id
     assert id_column
-    table = UserTable(intake.spark, labels, "labels", {id_column: "labels.id", **labels.columns})
+    table = UserTable(intake, labels, "labels", {id_column: "labels.id", **labels.columns})
 
     def parse(columns: Columns) -> list[Column]:
         dated, undated, bad_record = label_record(columns, labels, transactions, end)

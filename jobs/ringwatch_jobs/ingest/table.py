@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
-from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -13,9 +12,13 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import literal_path
 from ringwatch_jobs.ingest.expressions import Expression
+from ringwatch_jobs.ingest.faults import first_fault, too_long
 from ringwatch_jobs.ingest.files import Stored, group_files, list_files
+from ringwatch_jobs.ingest.intake import Intake
+from ringwatch_jobs.ingest.readable import readable
 from ringwatch_jobs.ingest.values import Values
 from ringwatch_jobs.settings import LabelSettings, Table
+from ringwatch_jobs.storage import Place
 
 # Arrow types that Parquet stores like a plainer one, which Spark reads them as.
 READ_AS = {
@@ -39,11 +42,11 @@ Columns = Mapping[str, Values]
 class UserTable:
     def __init__(
         self,
-        spark: SparkSession,
+        intake: Intake,
         settings: Table | LabelSettings,
         section: str,
         columns: Mapping[str, str],
-        files: list[Path] | None = None,
+        files: list[Place] | None = None,
         conditions: Mapping[str, str] | None = None,
     ) -> None:
         """Read `columns` from all files or from some, with the `derive` and `where` of the settings.
@@ -52,7 +55,7 @@ class UserTable:
         map such keys to SQL, and each becomes a true-or-false column under its key.
         """
         assert settings.path
-        self._where = f"{section}.where"
+        spark, self._where = intake.spark, f"{section}.where"
         texts = {**(conditions or {}), **({self._where: settings.where} if settings.where else {})}
         self._conditions = {key: Expression.parse(spark, key, text) for key, text in texts.items()}
         wanted = {name: key for key, found in self._conditions.items() for name in found.reads} | dict(
@@ -66,13 +69,15 @@ class UserTable:
                     name: Expression.parse(spark, f"{section}.derive.{name}", text)
                 } | self._derived
                 wanted |= dict.fromkeys(self._derived[name].reads, self._derived[name].key)
-        files = files or list_files(settings.path, f"{section}.path")
-        self._groups = [
-            self._compute(
-                *_read_group(spark, group, dict(zip(wanted, stored, strict=True))), columns, group[0]
+        files = files or list(list_files(settings.path, f"{section}.path"))
+        parquet = {file: readable(file, settings.csv, section, intake.copies) for file in files}
+        intake.originals |= {copy: file for file, copy in parquet.items()}
+        self._groups = []
+        for stored, group in group_files(settings.path, parquet, wanted).items():
+            read = _read_group(
+                spark, [parquet[file] for file in group], dict(zip(wanted, stored, strict=True))
             )
-            for stored, group in group_files(settings.path, files, wanted).items()
-        ]
+            self._groups.append(self._compute(*read, columns, group[0]))
 
     def types(self, *names: str) -> set[pa.DataType]:
         return {columns[name].stored for _, columns in self._groups for name in names}
@@ -86,15 +91,24 @@ class UserTable:
         return found - {column}
 
     def select(self, build: Callable[[Columns], list[Column]]) -> DataFrame:
-        """Build the same columns from every group of files. Each row also gets its `file` and `record`."""
+        """Build the same columns, `fault` among them, from every group of files; and `file` and `record`."""
         frames = []
         for frame, columns in self._groups:
             record = F.to_json(F.struct(*(values.column.alias(name) for name, values in columns.items())))
-            frames.append(frame.select(*build(columns), F.col(FILE).alias("file"), record.alias("record")))
+            texts = (
+                too_long(values) for values in columns.values() if values.stored in (pa.string(), pa.binary())
+            )
+            added = (
+                F.col(FILE).alias("file"),
+                record.alias("record"),
+                first_fault(*texts).alias("oversized"),
+            )
+            built = frame.select(*build(columns), *added)
+            frames.append(built.withColumn("fault", F.coalesce("oversized", "fault")).drop("oversized"))
         return reduce(DataFrame.unionByName, frames)
 
     def _compute(
-        self, frame: DataFrame, types: dict[str, pa.DataType], names: Iterable[str], file: Path
+        self, frame: DataFrame, types: dict[str, pa.DataType], names: Iterable[str], file: Place
     ) -> tuple[DataFrame, Columns]:
         for name, expression in self._derived.items():
             frame = frame.withColumn(name, expression.on(frame))
@@ -109,34 +123,34 @@ class UserTable:
 
 
 def _read_group(
-    spark: SparkSession, files: list[Path], stored: dict[str, Stored]
+    spark: SparkSession, files: list[Place], stored: dict[str, Stored]
 ) -> tuple[DataFrame, dict[str, pa.DataType]]:
     fields, columns, types = [], [F.col("_metadata.file_path").alias(FILE)], {}
-    for name, (declared, in_folder, folder_value) in stored.items():
+    for name, (own_name, declared, in_folder, folder_value, _) in stored.items():
         plain = pa.binary() if pa.types.is_fixed_size_binary(declared) else READ_AS.get(declared, declared)
-        column = _column(name)
+        column = _column(own_name)
         if in_folder or plain == pa.null():
             column = F.lit(folder_value)
         elif pa.types.is_timestamp(plain):
             spark_type: T.DataType = T.TimestampType() if plain.tz else T.TimestampNTZType()
-            fields.append(T.StructField(name, T.LongType() if plain.unit == "ns" else spark_type))
+            fields.append(T.StructField(own_name, T.LongType() if plain.unit == "ns" else spark_type))
             if plain.unit == "ns":
                 column = F.timestamp_micros(F.call_function("div", column, F.lit(1000))).cast(spark_type)
             plain = pa.timestamp("us", plain.tz and "UTC")
         elif pa.types.is_decimal(plain) and plain.precision <= 38:
-            fields.append(T.StructField(name, T.DecimalType(plain.precision, plain.scale)))
+            fields.append(T.StructField(own_name, T.DecimalType(plain.precision, plain.scale)))
         elif _is_simple(plain) or pa.types.is_nested(plain):
-            fields.append(T.StructField(name, from_arrow_type(plain)))
+            fields.append(T.StructField(own_name, from_arrow_type(plain)))
         else:
             raise _wrong_type(name, plain, files[0])
         columns.append(column.alias(name))
         types[name] = plain
     # With a recursive lookup Spark leaves folder names alone; `Stored` has already read them.
-    reader = spark.read.schema(T.StructType(fields)).option("recursiveFileLookup", True)
+    reader = spark.read.schema(T.StructType(list(dict.fromkeys(fields)))).option("recursiveFileLookup", True)
     return reader.parquet(*map(literal_path, files)).select(*columns), types
 
 
-def _values(name: str, stored: pa.DataType, file: Path) -> Values:
+def _values(name: str, stored: pa.DataType, file: Place) -> Values:
     if stored in (pa.null(), pa.string()):  # Spark cannot write a column of no type.
         return Values(name, stored, _column(name).cast("string"))
     if not (_is_simple(stored) or pa.types.is_decimal(stored) or pa.types.is_timestamp(stored)):
@@ -153,7 +167,7 @@ def _is_simple(stored: pa.DataType) -> bool:
     return stored in simple or pa.types.is_integer(stored)
 
 
-def _wrong_type(name: str, stored: pa.DataType, file: Path) -> InputError:
+def _wrong_type(name: str, stored: pa.DataType, file: Place) -> InputError:
     return InputError(f"Column {name!r} of {file} has type {stored}; store it as text, a number or a time.")
 
 

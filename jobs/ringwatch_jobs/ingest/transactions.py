@@ -1,7 +1,5 @@
 """Read the user's transactions and labels into the `TRANSACTIONS` table."""
 
-from pathlib import Path
-
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -16,6 +14,7 @@ from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.table import Columns, UserTable, kept
 from ringwatch_jobs.ingest.values import as_features
 from ringwatch_jobs.settings import AttributeTable, LabelSettings, Period, TransactionSettings
+from ringwatch_jobs.storage import Place
 
 ELIGIBLE = "labels.eligible"
 
@@ -26,7 +25,7 @@ def read_transactions(
     labels: LabelSettings | None,
     attributes: list[AttributeTable],
     period: Period,
-    files: list[Path] | None = None,
+    files: list[Place] | None = None,
     training: bool = False,
 ) -> DataFrame:
     """The period's rows, with the label events that exist at its end, if labels are on transactions."""
@@ -44,7 +43,7 @@ def read_transactions(
     if settings.id:
         content = (*identity.CONTENT, "kept", "eligible", "label_times", "label_values")
         fix = "Keep one version of each, or leave transactions.id out to keep every row."
-        rows = identity.drop_agreeing_copies(rows, content, settings.id, fix)
+        rows = identity.drop_agreeing_copies(intake, rows, content, settings.id, fix)
     else:
         rows = identity.with_made_ids(rows)
     rows = with_attributes(intake, rows, attributes, settings, period.end)
@@ -56,12 +55,12 @@ def _parse(
     settings: TransactionSettings,
     labels: LabelSettings | None,
     end: int,
-    files: list[Path] | None,
+    files: list[Place] | None,
 ) -> DataFrame:
     label_columns = labels.columns if labels and not labels.path else {}
     conditions = {ELIGIBLE: labels.eligible} if labels and labels.eligible else {}
     wanted = dict.fromkeys(settings.keep, "transactions.keep") | settings.columns | label_columns
-    table = UserTable(intake.spark, settings, "transactions", wanted, files, conditions)
+    table = UserTable(intake, settings, "transactions", wanted, files, conditions)
     for name, key in label_columns.items():
         if readers := table.readers_of(name) & {*settings.columns, "transactions.where"}:
             raise InputError(
@@ -94,6 +93,7 @@ def _model_inputs(columns: Columns, settings: TransactionSettings) -> dict[str, 
         "source": columns[settings.source].key("party" if settings.shared_ids else "source"),
         "target": columns[settings.target].key("party" if settings.shared_ids else "target"),
         "links": F.array(*(columns[name].key("link") for name in settings.links)).cast("array<long>"),
+        "link_texts": F.array(*(columns[name].text() for name in settings.links)).cast("array<string>"),
         "amount": columns[settings.amount].number() if settings.amount else F.lit(None).cast("double"),
         "type": columns[settings.type].text() if settings.type else F.lit(None).cast("string"),
         **as_features([columns[name] for name in settings.feature_columns]),

@@ -86,6 +86,9 @@ def as_features(features: list[Values]) -> dict[str, Column]:
     return {
         "numbers": F.array(*(as_float(values.number()) for values in features)).cast("array<float>"),
         "categories": F.array(*(F.xxhash64(values.text()) for values in features)).cast("array<long>"),
+        "texts": F.array(
+            *(F.lit(None) if is_number(values.stored) else values.text() for values in features)
+        ).cast("array<string>"),
     }
 
 

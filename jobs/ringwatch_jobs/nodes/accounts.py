@@ -67,7 +67,9 @@ def with_labelled_ids(parties: DataFrame, records: DataFrame) -> DataFrame:
 def as_nodes(parties: DataFrame) -> DataFrame:
     """Their features follow in `build_nodes`."""
     own = F.struct(F.col("name").alias("id")).alias("own")
-    return parties.select("key", "since", own, F.array().alias("numbers"), F.array().alias("categories"))
+    return parties.select(
+        "key", "since", own, *(F.array().alias(name) for name in ("numbers", "categories", "texts"))
+    )
 
 
 def relation_names(types: list[str], settings: TransactionSettings) -> list[str]:

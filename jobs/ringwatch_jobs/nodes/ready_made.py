@@ -22,7 +22,7 @@ EDGE, REVERSED = "edge ", "reversed edge "
 
 def read_nodes(intake: Intake, settings: NodeTable) -> DataFrame:
     wanted = dict.fromkeys(settings.keep, "graph.nodes.keep") | settings.columns
-    table = UserTable(intake.spark, settings, "graph.nodes", wanted)
+    table = UserTable(intake, settings, "graph.nodes", wanted)
 
     def parse(columns: Columns) -> list[Column]:
         ids = columns[settings.id]
@@ -37,8 +37,10 @@ def read_nodes(intake: Intake, settings: NodeTable) -> DataFrame:
         return [column.alias(name) for name, column in parsed.items()]
 
     rows = intake.screen(table.select(parse))
-    nodes = drop_agreeing_copies(rows, ["categories", "own"], settings.id, "Keep one version of each.")
-    return nodes.select("key", "own", "numbers", "categories", F.lit(-FOREVER).alias("since"))
+    nodes = drop_agreeing_copies(
+        intake, rows, ["categories", "own"], settings.id, "Keep one version of each."
+    )
+    return nodes.select("key", "own", "numbers", "categories", "texts", F.lit(-FOREVER).alias("since"))
 
 
 def read_edges(intake: Intake, settings: EdgeTable, nodes: DataFrame) -> DataFrame:
@@ -54,7 +56,7 @@ def read_edges(intake: Intake, settings: EdgeTable, nodes: DataFrame) -> DataFra
             F.coalesce(*faults, *map(inexact_id, ends)).alias("fault"),
         ]
 
-    rows = intake.screen(UserTable(intake.spark, settings, "graph.edges", settings.columns).select(parse))
+    rows = intake.screen(UserTable(intake, settings, "graph.edges", settings.columns).select(parse))
     named = rows.select(F.explode(F.array("source", "target")).alias("id"))
     unknown = named.withColumn("key", key_of(F.col("id"), "party")).join(nodes, "key", "left_anti")
     count, example = unknown.agg(F.count_distinct("id"), F.min("id")).collect()[0]

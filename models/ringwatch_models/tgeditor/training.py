@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from ringwatch_models.errors import DataError
 from ringwatch_models.runtime import best_device, seeded
 from ringwatch_models.settings import EditorSettings
-from ringwatch_models.tgeditor.evidence import NO_EDGE
 from ringwatch_models.tgeditor.critics import Critic, EditCritic
+from ringwatch_models.tgeditor.evidence import NO_EDGE
 from ringwatch_models.tgeditor.generator import Generator
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
 from ringwatch_models.tgeditor.walks import Steps, Walks, followers, real_steps, short_walks

@@ -1,7 +1,5 @@
 """A node is an account, as of a date."""
 
-from pathlib import Path
-
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -19,10 +17,11 @@ from ringwatch_jobs.nodes import accounts
 from ringwatch_jobs.nodes.account_features import feature_names
 from ringwatch_jobs.nodes.neighbours import kinds_of_edge
 from ringwatch_jobs.settings import Period, Span
+from ringwatch_jobs.storage import Place
 from ringwatch_jobs.walks import adjacency
 
 
-def ingest(job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
+def ingest(job: Job, intake: Intake, files: list[Place], span: Span | None) -> Ingested:
     config, run, settings = job.config, job.run, job.config.payments
     # Labels name parties by id alone, so sources and targets share one space of keys.
     one_space = settings.model_copy(update={"shared_ids": True})

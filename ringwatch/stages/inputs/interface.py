@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from pyspark.sql import DataFrame
@@ -6,6 +5,7 @@ from pyspark.sql import DataFrame
 from ringwatch.stages.job import Job
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.settings import Span
+from ringwatch_jobs.storage import Place
 
 
 class Ingested(NamedTuple):
@@ -18,7 +18,7 @@ class Ingested(NamedTuple):
 
 
 class Input(Protocol):
-    def ingest(self, job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
+    def ingest(self, job: Job, intake: Intake, files: list[Place], span: Span | None) -> Ingested:
         """Read the user's files into the stage's tables. `files` are the transactions that the run needs."""
 
     def nodes(self, job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:

@@ -1,7 +1,5 @@
 """A node is a row of the user's own table."""
 
-from pathlib import Path
-
 from pyspark.sql import DataFrame
 
 from ringwatch.stages import tables
@@ -12,9 +10,10 @@ from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.nodes import ready_made
 from ringwatch_jobs.nodes.neighbours import kinds_of_edge
 from ringwatch_jobs.settings import Span
+from ringwatch_jobs.storage import Place
 
 
-def ingest(job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
+def ingest(job: Job, intake: Intake, files: list[Place], span: Span | None) -> Ingested:
     graph = job.config.graph
     assert graph
     listed = ready_made.read_nodes(intake, graph.nodes).checkpoint()

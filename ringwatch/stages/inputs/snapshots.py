@@ -15,7 +15,7 @@ from ringwatch_jobs.settings import Span
 
 def snapshots(run: Run, span: Span | None) -> list[Snapshot]:
     if run.days:
-        return [Snapshot(day_period(day, run.zone).end, "score") for day in run.days]
+        return [Snapshot(day_period(day, run.zone).end, "score", run.end) for day in run.days]
     if span and run.config.dated:
         return dated_snapshots(run.splits, span.first, run.config.delay, run.end)
     return [Snapshot(run.end)]
@@ -27,9 +27,9 @@ def label_records(job: Job, intake: Intake) -> DataFrame:
     assert id_column
     columns = {id_column: "labels.id", **config.label_columns}
     if config.graph and not labels.path:
-        table = UserTable(intake.spark, config.graph.nodes, "graph.nodes", columns)
+        table = UserTable(intake, config.graph.nodes, "graph.nodes", columns)
     else:
-        table = UserTable(intake.spark, labels, "labels", columns)
+        table = UserTable(intake, labels, "labels", columns)
     records = read_node_labels(
         intake, table, id_column, labels, config.split.column, config.transactions, job.run.end
     )

@@ -1,7 +1,5 @@
 """A node is a transaction."""
 
-from pathlib import Path
-
 from pyspark.sql import DataFrame
 
 from ringwatch.stages import tables
@@ -14,10 +12,11 @@ from ringwatch_jobs.graph.shards import split_of
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.transactions import read_transactions
 from ringwatch_jobs.settings import Period, Span
+from ringwatch_jobs.storage import Place
 from ringwatch_jobs.walks import adjacency
 
 
-def ingest(job: Job, intake: Intake, files: list[Path], span: Span | None) -> Ingested:
+def ingest(job: Job, intake: Intake, files: list[Place], span: Span | None) -> Ingested:
     config = job.config
     rows = read_transactions(
         intake, config.payments, config.labels, config.attributes, job.run.reach, files, not job.run.days

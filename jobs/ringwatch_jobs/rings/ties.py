@@ -1,0 +1,125 @@
+"""What ties the members of each night together.
+
+A touch (night, row, key, tie) says that a member has to do with a party or link value; `tie` names that.
+`nights` is (night, start, end): each looks at the times from `start` up to `end`.
+"""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from ringwatch_jobs.durations import DAY
+from ringwatch_jobs.settings import TransactionSettings
+
+# A key is popular if more parties than this, and more than are risky, have only ordinary dealings with it.
+MOST_ORDINARY_PARTIES = 15
+# Anyone may be the victim of two unrelated frauds. It takes this many, or two within so long, to be a pattern.
+PATTERN, SPELL = 3, DAY
+
+
+def in_nights(rows: DataFrame, nights: DataFrame) -> DataFrame:
+    seen = (F.col("time") >= F.col("start")) & (F.col("time") < F.col("end"))
+    return rows.join(F.broadcast(nights), seen, "inner")
+
+
+def transaction_touches(
+    members: DataFrame, transactions: DataFrame, nights: DataFrame, settings: TransactionSettings
+) -> DataFrame:
+    """`members` are transactions, with their `night`."""
+    touches = _touches(members, settings)
+    alike = Window.partitionBy("night", "key", "type")
+    spell = alike.orderBy("time").rangeBetween(-SPELL, SPELL)
+    # One payer's own device adds nothing to the payer, so on a link only other payers count.
+    counted = F.when(F.col("role") == "link", F.col("payer")).otherwise(F.col("row"))
+    is_pattern = (F.size(F.collect_set(counted).over(alike)) >= PATTERN) | (
+        F.min(counted).over(spell) != F.max(counted).over(spell)
+    )
+    strong = touches.withColumn("counts", is_pattern | (F.col("role") == "target")).where("counts")
+    return _unless_popular(strong, _touches(transactions, settings), nights)
+
+
+def account_touches(
+    members: DataFrame, transactions: DataFrame, nights: DataFrame, settings: TransactionSettings
+) -> DataFrame:
+    """The link values that members, which have a `party`, paid with."""
+    uses = _touches(transactions, settings).where(F.col("role") == "link").drop("row")
+    touches = in_nights(uses, nights).join(
+        members.select("night", "row", F.col("party").alias("payer")), ["night", "payer"], "inner"
+    )
+    return _unless_popular(touches, uses, nights)
+
+
+def dealings_between(members: DataFrame, edges: DataFrame, nights: DataFrame) -> DataFrame:
+    """(night, source, target, time) of the edges between two members, by their rows, if neither is popular."""
+    halves = edges.select(
+        F.inline(
+            F.array(
+                *(
+                    F.struct(F.col(a).alias("key"), F.col(b).alias("payer"))
+                    for a, b in (("source", "target"), ("target", "source"))
+                )
+            )
+        ),
+        "time",
+    )
+    named = members.select("night", "row", "party")
+    risky = in_nights(halves, nights).join(named.toDF("night", "row", "payer"), ["night", "payer"], "inner")
+    risky = risky.join(named.toDF("night", "own_row", "key"), ["night", "key"], "left_semi").withColumn(
+        "tie", F.lit("")
+    )
+    quiet = named.join(
+        _unless_popular(risky, halves, nights, least=1).select("night", F.col("key").alias("party")),
+        ["night", "party"],
+        "left_semi",
+    )
+    found = in_nights(
+        edges.where(F.col("source") != F.col("target")).select("source", "target", "time"), nights
+    )
+    for end in ("source", "target"):
+        found = found.join(quiet.toDF("night", end, f"{end}_row"), ["night", end], "inner")
+    return found.select(
+        "night", F.col("source_row").alias("source"), F.col("target_row").alias("target"), "time"
+    )
+
+
+def _touches(rows: DataFrame, settings: TransactionSettings) -> DataFrame:
+    def touch(role: str, key: Column, kind: str, name: Column) -> Column:
+        return F.struct(
+            F.lit(role).alias("role"),
+            key.alias("key"),
+            F.concat(F.lit(f"{kind} "), name.cast("string")).alias("tie"),
+        )
+
+    ends = [
+        touch(
+            end, F.col(end), "party" if settings.shared_ids else getattr(settings, end), F.col(f"own.{end}")
+        )
+        for end in ("source", "target")
+    ]
+    links = [
+        touch(
+            "link",
+            F.when(F.col("links")[at].isNotNull(), F.xxhash64(F.lit(at), F.col("links")[at])),
+            name,
+            F.col("link_texts")[at],
+        )
+        for at, name in enumerate(settings.links)
+    ]
+    kept = [name for name in ("night", "row", "time", "type") if name in rows.columns]
+    payer = F.coalesce("source", "row").alias("payer")
+    return rows.select(*kept, payer, F.inline(F.array(*ends, *links))).where(F.col("key").isNotNull())
+
+
+def _unless_popular(risky: DataFrame, everyone: DataFrame, nights: DataFrame, least: int = 2) -> DataFrame:
+    """The touches of the keys that `least` members have. Both frames have `key` and `payer`."""
+    risky = risky.select("night", "row", "key", "tie", "payer").checkpoint()
+    shared = risky.groupBy("night", "key").agg(
+        F.count_distinct("row").alias("members"), F.count_distinct("payer").alias("risky")
+    )
+    shared = shared.where(F.col("members") >= least).join(F.broadcast(nights), "night", "inner")
+    dealings = everyone.select("key", "payer", "time").join(shared, "key", "inner")
+    dealings = dealings.where((F.col("time") >= F.col("start")) & (F.col("time") < F.col("end")))
+    parties = dealings.groupBy("night", "key", "risky").agg(
+        (F.count_distinct("payer") - F.col("risky")).alias("ordinary")
+    )
+    quiet = parties.where(F.col("ordinary") <= F.greatest("risky", F.lit(MOST_ORDINARY_PARTIES)))
+    return risky.join(quiet, ["night", "key"], "left_semi").select("night", "row", "key", "tie").distinct()

@@ -1,0 +1,167 @@
+"""Files on a local disk or on S3. Importing this module does not import Spark.
+
+Credentials, region and endpoint come from the usual AWS environment variables, and are never stored.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+S3_SCHEMES = ("s3://", "s3a://")
+
+
+class S3Path(PurePosixPath):
+    """A bucket and a key, with those methods of `Path` that mean the same on both."""
+
+    def __str__(self) -> str:
+        return f"s3://{self.key}"
+
+    @property
+    def key(self) -> str:
+        return "/".join(self.parts)
+
+    def exists(self) -> bool:
+        return _s3().get_file_info(self.key).type != fs.FileType.NotFound
+
+    def is_file(self) -> bool:
+        return _s3().get_file_info(self.key).is_file
+
+    def open(self, mode: str) -> Any:
+        return _s3().open_input_file(self.key) if mode == "rb" else _s3().open_output_stream(self.key, None)
+
+    def read_bytes(self) -> bytes:
+        with self.open("rb") as file:
+            return file.read()
+
+    def write_bytes(self, content: bytes) -> None:
+        with self.open("wb") as file:
+            file.write(content)
+
+    def mkdir(self, parents: bool = False, exist_ok: bool = False) -> None:
+        """S3 has no folders to make."""
+
+
+Place = Path | S3Path
+
+
+class Entry(NamedTuple):
+    """`stamp` changes when a file is rewritten. It starts with the size and the nanosecond of that."""
+
+    place: Place
+    is_folder: bool
+    stamp: list[int]
+
+
+@cache
+def _s3() -> fs.S3FileSystem:
+    return fs.S3FileSystem(endpoint_override=os.environ.get("AWS_ENDPOINT_URL"), region=s3_region())
+
+
+def s3_region() -> str | None:
+    return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+
+
+def locate(text: str) -> Place:
+    return S3Path(text.partition("://")[2]) if text.startswith(S3_SCHEMES) else Path(text)
+
+
+def spark_uri(place: Place) -> str:
+    return f"s3a://{place.key}" if isinstance(place, S3Path) else f"file:{place}"
+
+
+def from_spark_uri(uri: str) -> Place:
+    return locate(unquote(uri).removeprefix("file:").removeprefix("//"))
+
+
+def entry(place: Place) -> Entry:
+    if isinstance(place, S3Path):
+        return _s3_entry(_s3().get_file_info(place.key))
+    stat = place.stat()
+    return Entry(place, place.is_dir(), [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+
+
+def entries(folder: Place) -> list[Entry]:
+    """In order of name; none if there is no such folder."""
+    if isinstance(folder, S3Path):
+        return sorted(map(_s3_entry, _s3().get_file_info(fs.FileSelector(folder.key, allow_not_found=True))))
+    found = []
+    for place in sorted(folder.glob("*")):
+        try:
+            found.append(entry(place))
+        except FileNotFoundError:  # A broken link is listed, so that reading it fails; a deleted file is not.
+            found += [Entry(place, False, [0, 0])] * place.is_symlink()
+    return found
+
+
+def children(folder: Place) -> list[Place]:
+    """Without the hidden ones, and the markers that start with an underscore."""
+    return [found.place for found in entries(folder) if not found.place.name.startswith((".", "_"))]
+
+
+def _s3_entry(info: fs.FileInfo) -> Entry:
+    return Entry(S3Path(info.path), not info.is_file, [info.size or 0, info.mtime_ns or 0])
+
+
+def remove(place: Place) -> None:
+    """A file or a folder, if it is there."""
+    with suppress(FileNotFoundError):
+        if isinstance(place, S3Path):
+            (_s3().delete_file if place.is_file() else _s3().delete_dir)(place.key)
+        elif place.is_dir():
+            shutil.rmtree(place, ignore_errors=True)
+        else:
+            place.unlink()
+
+
+def copy(source: Place, target: Place) -> None:
+    with source.open("rb") as reading, target.open("wb") as writing:
+        shutil.copyfileobj(reading, writing)
+
+
+def publish(draft: Place, place: Place) -> None:
+    """Move a finished file or folder into place in one step, once it is on the disk.
+
+    On S3 only a file moves in one step, so a folder's readers must wait for its `model.json`.
+    """
+    if isinstance(place, S3Path):
+        files = (
+            [draft]
+            if draft.is_file()
+            else sorted(children(draft), key=lambda file: file.name == "model.json")
+        )
+        for file in files:
+            _s3().move(_on(file)[0], place.joinpath(*file.relative_to(draft).parts).key)
+        return
+    assert isinstance(draft, Path)
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("rb") as written:
+            os.fsync(written.fileno())
+    place.parent.mkdir(parents=True, exist_ok=True)
+    draft.replace(place)
+
+
+def dataset(place: Place) -> ds.Dataset:
+    path, system = _on(place)
+    return ds.dataset(path, filesystem=system)
+
+
+def read_table(place: Place, columns: list[str] | None = None) -> pa.Table:
+    return dataset(place).to_table(columns)
+
+
+def write_table(table: pa.Table, place: Place) -> None:
+    path, system = _on(place)
+    pq.write_table(table, path, filesystem=system)
+
+
+def _on(place: Place) -> tuple[str, fs.FileSystem]:
+    return (place.key, _s3()) if isinstance(place, S3Path) else (str(place), fs.LocalFileSystem())

@@ -1,0 +1,1 @@
+"""`ringwatch init`: from a sample of the data to a configuration."""

@@ -1,0 +1,95 @@
+"""A sample of each table under a path."""
+
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ringwatch.errors import InputError
+from ringwatch_jobs.ingest.files import (
+    CSV_SUFFIXES,
+    PARQUET_SUFFIXES,
+    list_files,
+    read_footer,
+    stored_columns,
+)
+from ringwatch_jobs.ingest.readable import readable
+from ringwatch_jobs.settings import CsvSettings
+from ringwatch_jobs.storage import Place, entries
+
+MOST_FILES, MOST_GROUPS, MOST_ROWS, MOST_SIBLINGS = 40, 3, 300_000, 12
+
+
+class Sample(NamedTuple):
+    """`doubts` are what a CSV file leaves open, by column."""
+
+    path: Place
+    rows: pd.DataFrame
+    doubts: dict[str, str]
+
+
+def sample_tables(path: Place, copies: Path) -> list[Sample]:
+    """A folder is one table, unless what it holds has different columns."""
+    files, parts = list(list_files(path, "PATH")), defaultdict(list)
+    for file in files:
+        parts[path.joinpath(*file.relative_to(path).parts[:1])].append(file)
+    if len(parts) <= MOST_SIBLINGS and not any("=" in part.name for part in parts):
+        names = [
+            set(read_footer(readable(own[0], CsvSettings(), "transactions", copies)).schema.names)
+            for own in parts.values()
+        ]
+        if len(set.intersection(*names)) < 0.75 * max(map(len, names)):
+            return [_sample(part, own, copies) for part, own in parts.items()]
+    return [_sample(path, files, copies)]
+
+
+def sample_siblings(path: Place, copies: Path) -> list[Sample]:
+    """The tables beside one, where its labels may be. Files that cannot be read are somebody else's."""
+    found = []
+    for place, is_folder, _ in entries(path.parent):
+        is_table = (
+            any(word in place.name.lower() for word in ("label", "fraud", "chargeback"))
+            if is_folder
+            else place.name.lower().endswith(PARQUET_SUFFIXES + CSV_SUFFIXES)
+        )
+        if is_table and place != path and len(found) < MOST_SIBLINGS:
+            with suppress(InputError):
+                found.append(_sample(place, list(list_files(place, "PATH")), copies))
+    return found
+
+
+def _sample(path: Place, files: list[Place], copies: Path) -> Sample:
+    frames, doubts, chosen = [], {}, [files[at] for at in _spread(len(files), MOST_FILES)]
+    for file in chosen:
+        parquet = readable(file, CsvSettings(), "transactions", copies)
+        columns = stored_columns(file, parquet, path)
+        doubts |= {column.name: column.doubt.decode() for column in columns if column.doubt}
+        names = [
+            column.name
+            for column in columns
+            if column.name and not column.in_folder and not pa.types.is_nested(column.type)
+        ]
+        if len(set(names)) < len(names):
+            raise InputError(f"{file} has two columns called {max(names, key=names.count)!r}; rename one.")
+        with parquet.open("rb") as opened:
+            source = pq.ParquetFile(opened)
+            table = source.read_row_groups(_spread(source.num_row_groups, MOST_GROUPS), names)
+        if len(table):
+            frames.append(
+                table.take(_spread(len(table), MOST_ROWS // len(chosen))).to_pandas(
+                    date_as_object=False, ignore_metadata=True
+                )
+            )
+    if not frames:
+        raise InputError(f"{path} holds no rows.")
+    return Sample(path, pd.concat(frames, ignore_index=True), doubts)
+
+
+def _spread(count: int, most: int) -> list[int]:
+    """The first, the last, and evenly between."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()

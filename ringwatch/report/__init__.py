@@ -1,0 +1,1 @@
+"""Pages that open offline: one for each model and one for each night."""

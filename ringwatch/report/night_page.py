@@ -1,0 +1,66 @@
+"""A night's page: the alert queue, the top rings and drift."""
+
+import math
+from collections import Counter, defaultdict
+from datetime import date
+from typing import Any
+
+import pyarrow.dataset as ds
+
+from ringwatch.report.render import render
+from ringwatch.workspace import Workspace, read_json
+from ringwatch_jobs.storage import dataset, read_table
+
+MOST_ALERTS, MOST_RINGS, MOST_PARTIES, MOST_TIES, MOST_DRIFTS = 500, 6, 14, 5, 10
+
+
+def night_page(workspace: Workspace, day: date, arrows: list[dict[str, Any]]) -> bytes:
+    """`arrows` are the payments or edges within that night's rings."""
+    alerts = (
+        dataset(workspace.scores(day)).to_table(filter=ds.field("alert")).sort_by([("score", "descending")])
+    )
+    night, members, within = read_json(workspace.night(day)), defaultdict(list), defaultdict(list)
+    for member in read_table(workspace.rings(day)).to_pylist():
+        members[member["ring_id"]].append(member)
+    for arrow in arrows:
+        within[arrow["ring_id"]].append(arrow)
+    rings = [
+        {
+            "id": name,
+            "roles": Counter(member["role"] for member in ring),
+            "ties": Counter(tie for member in ring for tie in member["ties"]).most_common(MOST_TIES),
+            **_drawing(within[name]),
+        }
+        for name, ring in list(members.items())[:MOST_RINGS]
+    ]
+    return render(
+        "night.html",
+        night=night,
+        alerts=alerts[:MOST_ALERTS].to_pylist(),
+        ring_of={str(member["id"]): name for name, ring in members.items() for member in ring},
+        rings=rings,
+        ring_count=len(members),
+        drifts=sorted(night["feature_drift"].items(), key=lambda item: -item[1])[:MOST_DRIFTS],
+    )
+
+
+def _drawing(arrows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Tonight's parties and then the busiest, on a circle. One that nearly all deal with is in the middle."""
+    weights, degrees = Counter[str](), Counter[str]()
+    for arrow in arrows:
+        for end in (arrow["source"], arrow["target"]):
+            degrees[end] += 1
+            weights[end] += len(arrows) if arrow["tonight"] else 1
+    shown = [name for name, _ in weights.most_common(MOST_PARTIES)]
+    hubs = [name for name in shown if len(shown) > 3 and degrees[name] > 0.6 * len(arrows)][:1]
+    around = [name for name in shown if name not in hubs]
+    places = dict.fromkeys(hubs, (0.0, 0.0)) | {
+        name: (round(math.sin(turn := math.tau * at / len(around)), 3), round(-math.cos(turn), 3))
+        for at, name in enumerate(around)
+    }
+    lines = {
+        (arrow["source"], arrow["target"]): arrow["tonight"]
+        for arrow in sorted(arrows, key=lambda arrow: arrow["tonight"])
+        if arrow["source"] in places and arrow["target"] in places
+    }
+    return {"places": places, "lines": lines, "hidden": len(weights) - len(shown)}

@@ -1,0 +1,62 @@
+"""The reasons for any one exported score."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ringwatch import registry
+from ringwatch.errors import InputError
+from ringwatch.model_files import load_model
+from ringwatch.reasons.writing import find_facts, write_reasons
+from ringwatch.runs import Run
+from ringwatch.stages.ingested import rows_during
+from ringwatch.stages.job import scored_name
+from ringwatch.stages.predictions import Logits
+from ringwatch.stages.shard_files import ShardFiles
+from ringwatch.workspace import Output, Workspace
+from ringwatch_jobs.storage import read_table
+
+SAME_SCORE = 1e-5
+
+
+def explain_row(run: Run, made: dict[str, Output], wanted: str) -> dict[str, Any]:
+    """Its row of the export, with `reasons`, and its row of the rings."""
+    workspace, (day,), period = Workspace(run.config.workspace), run.days, run.splits["score"]
+    if not (exported := _with_id(read_table(workspace.scores(day)), wanted)):
+        raise InputError(f"The export of {day} has no id {wanted!r}; check --id and --date.")
+    exported["ring"] = (
+        _with_id(read_table(workspace.rings(day)), wanted) if workspace.rings(day).exists() else None
+    )
+    if exported.get("reasons"):
+        return exported
+
+    model = load_model(workspace, registry.models_for_days(run)[day])
+    ingested = rows_during(made["ingest"].folder / scored_name(run.config), period, ["own"])
+    found = _with_id(pa.table({"row": ingested["row"], "id": pc.struct_field(ingested["own"], "id")}), wanted)
+    shards = ShardFiles(made["graph"], "score", model.layout)
+    for loaded in map(shards.load, range(len(shards)) if found else ()):
+        targets = loaded.shard.targets[np.isin(loaded.rows[loaded.shard.targets], found["row"])]
+        alone = loaded._replace(shard=replace(loaded.shard, targets=targets))
+        if (
+            len(targets)
+            and abs(model.scores(Logits.of(model.scorers, alone).logits)[0] - exported["score"]) < SAME_SCORE
+        ):
+            (reasons,) = write_reasons(
+                find_facts(model, loaded, targets), model, run.config, made["ingest"].folder, period
+            )
+            return exported | {"reasons": reasons}
+    raise InputError(
+        f"The input has changed since {day} was scored; run `ringwatch score --date {day}` first."
+    )
+
+
+def _with_id(table: pa.Table, wanted: str) -> dict[str, Any]:
+    """Empty if there is no such row."""
+    ids = table["id"].to_pylist()
+    at = next(
+        (at for at, name in enumerate(ids) if wanted in (str(name), str(name).removesuffix(".0"))), None
+    )
+    return {} if at is None else table.slice(at, 1).to_pylist()[0]

@@ -56,7 +56,8 @@ def main() -> None:
         training, validation, profile, settings, 0, lambda _: ticks.append(time.perf_counter())
     )
     print(
-        f"== detector on {best_device()}: {np.median(np.diff(ticks)):.2f} s an epoch, validation AP {fit.validation_ap:.3f}"
+        f"== detector on {best_device()}: {np.median(np.diff(ticks)):.2f} s an epoch, "
+        f"validation AP {fit.validation_ap:.3f}"
     )
     check_parity(fit.detector, validation[0])
 
@@ -67,7 +68,8 @@ def main() -> None:
     editor, trained = train_editor(parties, walks, EditorSettings(), 0), time.perf_counter()
     adds, prunes = edit_graph(editor, parties, EditorSettings(), 0)
     print(
-        f"== TGEditor on {best_device()}: {trained - started:.1f} s to train, {time.perf_counter() - trained:.1f} s "
+        f"== TGEditor on {best_device()}: {trained - started:.1f} s to train, "
+        f"{time.perf_counter() - trained:.1f} s "
         f"to add {len(adds.time):,} edges and prune {len(prunes.edge):,}"
     )
 

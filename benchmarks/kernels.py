@@ -82,7 +82,8 @@ def detector_epoch(nodes: int) -> None:
 
     theirs, their_memory = epoch(peer, peer_loss)
     print(
-        f"== detector epoch, {nodes:,} nodes, {len(hops[0].senders):,} edges, {DEVICE}: {ours:.4f} s, {our_memory:.2f} GB; "
+        f"== detector epoch, {nodes:,} nodes, {len(hops[0].senders):,} edges, "
+        f"{DEVICE}: {ours:.4f} s, {our_memory:.2f} GB; "
         f"PyG GATConv {theirs:.4f} s, {their_memory:.2f} GB; {theirs / ours:.1f} times"
     )
 

@@ -31,7 +31,7 @@ ZONE, NIGHTLY = CONFIG.zone, CONFIG.nightly
 SUBMIT = Path(__file__).resolve().parents[1] / "jobs" / "submit.py"
 DAY = "{{ day_of(params.day, dag_run) }}"
 SCORES = Asset(name="ringwatch_scores")
-ON_GPU = {"pool": "ringwatch_gpu", "queue": "ringwatch_gpu"}
+ON_GPU: dict[str, Any] = {"pool": "ringwatch_gpu", "queue": "ringwatch_gpu"}
 POLLING: dict[str, Any] = {"mode": "reschedule", "poke_interval": timedelta(microseconds=NIGHTLY.poll)}
 FINISHED = ("success", "skipped", "failed", "upstream_failed")
 
@@ -39,10 +39,10 @@ FINISHED = ("success", "skipped", "failed", "upstream_failed")
 os.environ["AIRFLOW_CONN_RINGWATCH_SPARK"] = json.dumps({"conn_type": "spark", "host": CONFIG.spark.master})
 
 
-def day_of(chosen: str | None, dag_run: Any) -> date | str:
+def day_of(chosen: str | None, dag_run: Any) -> date:
     """The `day` parameter, else the run's logical date, else the day before the run."""
     if chosen:
-        return chosen
+        return date.fromisoformat(chosen)
     if (logical := dag_run.logical_date) is None:
         return dag_run.run_after.astimezone(ZoneInfo(ZONE)).date() - timedelta(days=1)
     # Airflow reads a date typed without a zone as midnight UTC, which west of Greenwich is the day before.
@@ -120,7 +120,7 @@ with DAG(
     arrived = BashSensor(
         task_id="wait_for_input",
         # The sensor's `env` would replace the whole environment, and a date is safe in a command.
-        bash_command=f'ringwatch ready -c {shlex.quote(str(CONFIG_FILE))} --date "{{{{ day_of(params.day, dag_run) | string | urlencode }}}}"',
+        bash_command=f"ringwatch ready -c {shlex.quote(str(CONFIG_FILE))} --date {DAY}",
         retry_exit_code=NOT_YET,
         timeout=NIGHTLY.wait / 1e6,
         **POLLING,

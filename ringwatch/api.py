@@ -31,7 +31,7 @@ def train(
 ) -> Trained:
     """Train, evaluate and put to the gate. Nothing from `as_of` on is read; by default, everything is."""
     with _using(spark, config):
-        run = run_as_of(config, as_of and str(as_of))
+        run = run_as_of(config, str(as_of or ""))
         console.print(f"Training as of {describe(run.end, run.zone)}")
         version = pipeline.run_all(run)["evaluate"].summary["version"]
     folder = Workspace(config.workspace).model(version)
@@ -47,7 +47,10 @@ def score(
     use_champion: bool = False,
     model: str | None = None,
 ) -> pa.Table:
-    """Export a day's scores, rings and page, or those of a range; gives the scores. With `model`, a shadow export."""
+    """Export a day's scores, rings and page, or those of a range; gives the scores.
+
+    With `model`, a shadow export.
+    """
     first, last = (date.fromisoformat(str(end)) for end in (day, to or day))
     run = scoring_run(config, first, last, allow_empty, use_champion, model)
     with _using(spark, config):

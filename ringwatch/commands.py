@@ -90,7 +90,8 @@ def rollback(config: Config, version: str | None) -> None:
     workspace = Workspace(config.workspace)
     console.print(
         f"Withdrew {registry.roll_back(workspace, version)}. The newest champion is "
-        f"{registry.champion(workspace, FOREVER)}. To redo a day that is exported, score it with --use-champion."
+        f"{registry.champion(workspace, FOREVER)}. To redo a day that is exported, "
+        "score it with --use-champion."
     )
 
 

@@ -140,7 +140,8 @@ def show_profile(config: Config, ingested: dict[str, Any], found: dict[str, Any]
     rows.append(
         [
             "labels",
-            f"{found['fraud']:,} fraud and {found['genuine']:,} genuine, a rate of {found['fraud'] / known:.2%}",
+            f"{found['fraud']:,} fraud and {found['genuine']:,} genuine, "
+            f"a rate of {found['fraud'] / known:.2%}",
         ]
     )
     rows += [

@@ -162,7 +162,10 @@ class Workspace:
 
     @contextmanager
     def attempt(self, run: str, stage: str) -> Iterator[Place]:
-        """A new folder for a stage to fill. Before and after, only the folder that its manifest names is kept."""
+        """A new folder for a stage to fill.
+
+        Before and after, only the folder that its manifest names is kept.
+        """
         self._drop_attempts(run, stage)
         folder = self.runs / run / stage / uuid.uuid4().hex[:12]
         folder.mkdir(parents=True)

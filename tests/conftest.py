@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from projects import DAY, Project
 from ringwatch_jobs.session import size_shuffles, start_spark
 from ringwatch_jobs.settings import SparkSettings
 
@@ -32,3 +33,17 @@ def shared_spark(tmp_path_factory):
 def spark(shared_spark, tmp_path):
     shared_spark.sparkContext.setCheckpointDir(str(tmp_path / "checkpoints"))
     return shared_spark
+
+
+@pytest.fixture(scope="session")
+def trained(shared_spark, tmp_path_factory):
+    """Trained with augmentation and scored once. Tests that change anything work on a copy."""
+    project = Project.create(tmp_path_factory.mktemp("trained") / "a [b] 100% é")
+    assert project.run("train", "--as-of", DAY) == 0
+    assert project.run("score", "--date", DAY) == 0
+    return project
+
+
+@pytest.fixture
+def project(trained, tmp_path):
+    return trained.copy(tmp_path / "project")

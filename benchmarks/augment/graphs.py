@@ -103,7 +103,9 @@ def train(edges: pd.DataFrame, seed: int, without: str = "") -> Trained:
 
 
 def _walks(edges: pd.DataFrame, uniform_starts: bool, random: np.random.Generator) -> pa.Table:
-    """The walk job's two kernels on one partition, joined by pandas, so that a machine with no JVM can run it."""
+    """The walk job's two kernels on one partition, joined by pandas, so that a machine
+    with no JVM can run it.
+    """
     settings = WalkSettings()
     halves = pd.concat(
         edges.rename(columns={here: "vertex", there: "other"}).assign(outgoing=here == "source")

@@ -1,4 +1,6 @@
-"""The paper's protocol, without its leaks: the editor sees training labels only, and no pair is on both sides."""
+"""The paper's protocol, without its leaks: the editor sees training labels only, and no
+pair is on both sides.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -38,7 +38,10 @@ LOOPBACK = {
 
 
 def s3_conf(settings: SparkSettings) -> dict[str, str | bool]:
-    """Hadoop's connector, unless the user supplies it. It takes the credentials from the environment itself."""
+    """Hadoop's connector, unless the user supplies it.
+
+    It takes the credentials from the environment itself.
+    """
     supplied = "hadoop-aws" in str(settings.conf.get("spark.jars"))
     conf: dict[str, str | bool] = {} if supplied else {"spark.jars.packages": HADOOP_AWS}
     if endpoint := os.environ.get("AWS_ENDPOINT_URL"):

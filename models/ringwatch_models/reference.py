@@ -41,7 +41,10 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Reference:
-    """`numbers` and `categories` are a typical genuine row. `histograms` has each feature's, then the score's."""
+    """`numbers` and `categories` are a typical genuine row.
+
+    `histograms` has each feature's, then the score's.
+    """
 
     numbers: list[float | None]
     categories: list[int]

@@ -17,7 +17,9 @@ WORDS = {
     "outcome": "fraud isfraud label labels chargeback cbk dispute disputed reported",
     "id": "id idx key uuid reference ref num number no",
     "source": "source src from sender payer orig origin customer user card cc account client",
-    "target": "target tar dst dest to receiver recipient payee beneficiary counterparty merchant terminal shop",
+    "target": (
+        "target tar dst dest to receiver recipient payee beneficiary counterparty merchant terminal shop"
+    ),
     "seller": "merchant terminal shop",
     "amount": "amount amt value price total sum",
     "link": "device ip email phone address card fingerprint location id",

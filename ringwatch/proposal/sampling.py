@@ -50,7 +50,7 @@ def sample_tables(path: Place, copies: Path) -> list[Sample]:
 
 def sample_siblings(path: Place, copies: Path) -> list[Sample]:
     """The tables beside one, where its labels may be. Files that cannot be read are somebody else's."""
-    found = []
+    found: list[Sample] = []
     for place, is_folder, _ in entries(path.parent):
         is_table = (
             any(word in place.name.lower() for word in ("label", "fraud", "chargeback"))
@@ -64,7 +64,7 @@ def sample_siblings(path: Place, copies: Path) -> list[Sample]:
 
 
 def _sample(path: Place, files: list[Place], copies: Path) -> Sample:
-    frames, doubts, chosen = [], {}, [files[at] for at in _spread(len(files), MOST_FILES)]
+    frames, doubts, chosen = [], dict[str, str](), [files[at] for at in _spread(len(files), MOST_FILES)]
     for file in chosen:
         parquet = readable(file, CsvSettings(), "transactions", copies)
         columns = stored_columns(file, parquet, path)

@@ -53,7 +53,8 @@ def write_proposal(path: str, output: Path) -> None:
                 f" Column {name!r} {doubt}." for table in tables for name, doubt in table.doubts.items()
             )
             raise InputError(
-                f"{path} has no time and two parties that can be recognised among {', '.join(tables[0].rows)}; "
+                f"{path} has no time and two parties that can be recognised "
+                f"among {', '.join(tables[0].rows)}; "
                 f"write the configuration by hand.{doubts}"
             )
         others = [] if payments.label else sample_siblings(payments.sample.path, Path(copies))
@@ -65,7 +66,8 @@ def write_proposal(path: str, output: Path) -> None:
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.") from error
     console.print(
-        f"{output.read_text(encoding='utf-8')}\nWrote {output}. Check each guess, then: ringwatch check -c {output}"
+        f"{output.read_text(encoding='utf-8')}\nWrote {output}. "
+        f"Check each guess, then: ringwatch check -c {output}"
     )
 
 
@@ -162,7 +164,9 @@ def _lines(payments: Payments, labels: Labels, folder: Path) -> Iterator[str]:
     left_out = {name: why for name in rest if (why := roles.why_left_out(rows[name], clock, labels.values))}
     links = [name for name in rest if name not in left_out and roles.is_link(rows[name])][:MOST_LINKS]
 
-    yield f"# Proposed by `ringwatch init` from {len(rows):,} sampled rows. Relative paths start at this file."
+    yield (
+        f"# Proposed by `ringwatch init` from {len(rows):,} sampled rows. Relative paths start at this file."
+    )
     is_inside = isinstance(path, Path) and folder.is_relative_to(path)
     yield _line("workspace", str(path.with_name(f"{path.name}-work")) if is_inside else "work")
     if labels.on_accounts:

@@ -36,7 +36,9 @@ SENTENCES = {
     "mean fraud amount": "Confirmed frauds among the {rows} averaged {number}",
     "amount over genuine mean": "The amount is {ratio} the mean of the genuine {rows}",
     "amount over genuine maximum": "The amount is {ratio} the largest of the genuine {rows}",
-    "amount in genuine deviations": "The amount is {unlogged} standard deviations from that of the genuine {rows}",
+    "amount in genuine deviations": (
+        "The amount is {unlogged} standard deviations from that of the genuine {rows}"
+    ),
 }
 OWN_SENTENCES = {
     "amount": "The amount is {number}",

@@ -9,7 +9,10 @@ KNOWN_FRAUD = ", known fraud"
 
 
 def themes(columns: list[str], own: int) -> dict[tuple[str, str], list[int]]:
-    """By subject, such as a grouping, and topic. The first `own` columns are the user's, and each stands alone."""
+    """By subject, such as a grouping, and topic.
+
+    The first `own` columns are the user's, and each stands alone.
+    """
     found = defaultdict(list)
     for at, column in enumerate(columns):
         subject, _, name = column.partition(": ")

@@ -42,9 +42,8 @@ def model_page(folder: Place, decision: dict[str, Any]) -> bytes:
     calibration, bins = _axes("mean score", "share that was fraud"), held_out["reliability"]
     calibration.plot([0, 1], [0, 1], ":", color="grey")
     sizes = 20 * np.log1p([part["rows"] for part in bins])
-    calibration.scatter(
-        *([part[name] for part in bins] for name in ("score", "fraud_rate")), sizes, "#1f4e9c", clip_on=False
-    )
+    scores, rates = ([part[name] for part in bins] for name in ("score", "fraud_rate"))
+    calibration.scatter(scores, rates, sizes, "#1f4e9c", clip_on=False)
 
     features = zip(
         card["features"][: len(reference["categories"]) + 1],

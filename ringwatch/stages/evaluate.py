@@ -69,7 +69,7 @@ def evaluate(job: Job) -> Summary:
     (draft := job.scratch / "model").mkdir()
     for file in children(trained.folder):
         copy(file, draft / file.name)
-    metrics = _metrics(job, judged, model) | {"relations": relation_worth(model, samples)}
+    metrics: dict[str, Any] = _metrics(job, judged, model) | {"relations": relation_worth(model, samples)}
     write_json(draft / "metrics.json", metrics)
     write_json(draft / "reference.json", asdict(reference))
     card = {
@@ -94,7 +94,7 @@ def evaluate(job: Job) -> Summary:
     folder = job.workspace.model(version)
     if not (folder / "model.json").exists():
         publish(draft, folder)
-    reported = metrics["reported_on"]
+    reported = job.held_out[-1]
     return {
         "headline": f"{reported} AP {metrics[reported]['average_precision']:.3f}, model {version}",
         "version": version,

@@ -27,7 +27,9 @@ def rows_during(table: Place, period: Period, columns: list[str], rows: Array | 
 
 
 def describe_input(job: Job, day: Period) -> dict:
-    """A digest of a day's transactions, which no order of rows or files changes, and each column's null rate."""
+    """A digest of a day's transactions, which no order of rows or files changes, and each
+    column's null rate.
+    """
     if job.config.graph:
         return {"input_digest": None, "null_rates": {}}
     settings, rows = job.config.payments, rows_during(job.table("ingest", "transactions"), day, CONTENT)

@@ -1,4 +1,6 @@
-"""What a model's validation shards show besides its accuracy: typical rows, and what each relation is worth."""
+"""What a model's validation shards show besides its accuracy: typical rows, and what each
+relation is worth.
+"""
 
 from dataclasses import replace
 
@@ -43,7 +45,9 @@ def sample_validation(
 
 
 def relation_worth(model: Model, samples: list[Shard]) -> dict[str, float]:
-    """The AP that is lost when a relation's edges are cut, and the features made from it are set to typical."""
+    """The AP that is lost when a relation's edges are cut, and the features made from it
+    are set to typical.
+    """
     grouped, typical = (
         themes(model.columns, len(model.reference.categories)),
         np.array(model.reference.numbers, float),

@@ -27,7 +27,8 @@ def monitor(job: Job) -> Summary:
         or len(rows_during(job.table("ingest", "transactions"), day_period(last, run.zone), []))
     ):
         raise InputError(
-            f"{job.config.payments.path} has no transactions on {last}. Find them, or pass --allow-empty if the day was empty."
+            f"{job.config.payments.path} has no transactions on {last}. Find them, "
+            "or pass --allow-empty if the day was empty."
         )
     days = [_describe(job, day) for day in run.days]
     between = (run.days[0] + timedelta(offset) for offset in range((run.days[-1] - run.days[0]).days))
@@ -40,7 +41,10 @@ def monitor(job: Job) -> Summary:
     write_json(path := job.workspace.monitoring(last), found)
     graded = sum(day["average_precision"] is not None for day in days)
     return {
-        "headline": f"{len(days)} export{'s' * (len(days) > 1)}, {graded} graded, {len(found['changed_days'])} with changed input",
+        "headline": (
+            f"{len(days)} export{'s' * (len(days) > 1)}, {graded} graded, "
+            f"{len(found['changed_days'])} with changed input"
+        ),
         "published": job.workspace.listed(path),
     }
 
@@ -77,7 +81,7 @@ def _describe(job: Job, day: date) -> dict[str, Any]:
         "date": str(day),
         **graded,
         **{"rows": len(first), "labelled": graded["rows"], "alerts": int(first["alert"].to_numpy().sum())},
-        "null_rates": night.get("null_rates", now["null_rates"]),
+        "null_rates": now["null_rates"],
         "score_drift": night.get("score_drift"),
         "drifted_features": sum(drift > LARGE_DRIFT for drift in drifts.values()) if drifts else None,
         "feature_drift": {name: drift for name, drift in (drifts or {}).items() if drift > LARGE_DRIFT},

@@ -49,7 +49,7 @@ def rings(job: Job) -> Summary:
         if len(ring) > 1 and any(member["role"] == "alert" for member in ring):
             nights[night].append(ring)
 
-    arrows = {}
+    arrows: dict[str, list[dict[str, Any]]] = {}
     for night, day in enumerate(job.run.days):
         listed, arrows[str(day)] = [], []
         for ring in sorted(

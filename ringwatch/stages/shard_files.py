@@ -40,7 +40,9 @@ class Layout(NamedTuple):
 
 
 class Loaded(NamedTuple):
-    """A shard and, of each node: its row, its time, and whether it or its source is known to be compromised."""
+    """A shard and, of each node: its row, its time, and whether it or its source is known
+    to be compromised.
+    """
 
     shard: Shard
     rows: Array

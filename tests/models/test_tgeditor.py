@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import comb
+from torch_geometric.data import TemporalData
 
 from ringwatch_models.errors import DataError
 from ringwatch_models.runtime import seeded
 from ringwatch_models.settings import EditorSettings
-from ringwatch_models.tgeditor import PartyGraph, Walks, edit_graph, train_editor
+from ringwatch_models.tgeditor import PartyGraph, Walks, edit_graph, edit_temporal_data, train_editor
 from ringwatch_models.tgeditor.candidates import BUSY_STRANGER, CANDIDATES, propose
 from ringwatch_models.tgeditor.evidence import GAP_SCALE
 from ringwatch_models.tgeditor.fidelity import TOLERANCE, within_shape
@@ -160,3 +161,13 @@ def test_a_missing_class_or_one_step_walks_are_named(graph, walks):
     first_steps = Walks(walks.edges[:, :1], walks.vertices[:, :1], walks.times[:, :1], walks.labels)
     with pytest.raises(DataError, match="past its first step"):
         train_editor(graph, first_steps, SETTINGS, 0)
+
+
+def test_temporal_data_with_gaps_in_its_ids(graph):
+    times = np.empty(EDGES)
+    times[graph.edge] = graph.time
+    columns = {"src": 2 * graph.source, "dst": 2 * graph.target, "t": times, "y": graph.label}
+    _, prunes = edit_temporal_data(
+        TemporalData(**{name: torch.tensor(values) for name, values in columns.items()}), SETTINGS
+    )
+    assert FALSE[prunes.edge].mean() > 0.8

@@ -67,7 +67,9 @@ def test_init_finds_a_table_of_chargebacks_and_overwrites_nothing(trained, tmp_p
 
 def test_check_names_a_leak_and_counts_duplicates(project, capsys):
     rows = project.read("payments")
-    rows["lost"] = rows.tx_id.isin(project.read("chargebacks").query("reported_at < '2026-02-15'").tx_id)
+    rows["lost"] = rows.tx_id.isin(
+        project.read("chargebacks").query("reported_at < '2026-02-14 23:50Z'").tx_id
+    )
     project.write("payments", pd.concat([rows, rows.head(2), rows.head(3).assign(tx_id=[-1, -2, -3])]))
     assert project.configure(transactions={"features": ["lost"]}).run("check") == 2
     shown, error = capsys.readouterr()
@@ -95,5 +97,8 @@ def test_the_api_borrows_a_session_and_leaves_it_as_it_was(spark, trained, proje
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, ringwatch.cli; print(*{'pyarrow', 'pydantic', 'numpy', 'torch', 'pyspark'} & set(sys.modules))"
+    script = (
+        "import sys, ringwatch.cli; "
+        "print(*{'pyarrow', 'pydantic', 'numpy', 'torch', 'pyspark'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -1,4 +1,6 @@
-"""A model of each format version, and the export that it gave when it was stored, from the simulator's payments."""
+"""A model of each format version, and the export that it gave when it was stored, from
+the simulator's payments.
+"""
 
 import shutil
 from pathlib import Path

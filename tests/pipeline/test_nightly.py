@@ -59,7 +59,7 @@ def test_monitor_grades_the_first_export_and_lists_changed_days(project, capsys)
     )
     assert found["days"][0]["precision"] == pytest.approx(precision_score(frauds, first.alert))
     assert found["days"][0]["null_rates"]["device"] == pytest.approx(
-        payments.set_index("tx_id").device[first.index].isna().mean()
+        payments.set_index("tx_id").device[project.scores().index].isna().mean()
     )
 
     assert project.run("monitor", "--date", "2026-03-01") == 2

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from projects import AS_OF, DAY, TIDY, Project
+from ringwatch.workspace import read_json, write_json
 
 NEXT, GANGS = (
     "2026-02-11",
@@ -36,10 +37,12 @@ def planted(trained, tmp_path_factory):
         payments=pd.concat([past, planted.assign(tx_id=10_000 + planted.index, channel="transfer")]),
         chargebacks=frauds[["tx_id"]].assign(reported_at=frauds.created_at + timedelta(1)),
     )
-    project.configure(
-        augment={"use": "never"}, detector={"epochs": 1, "stack": "trees"}, alerts={"budget": 8}
-    )
-    assert project.run("train", "--as-of", DAY) == project.run("score", "--date", DAY) == 0
+    project.configure(augment={"use": "never"}, detector={"epochs": 1, "stack": "trees"})
+    assert project.run("train", "--as-of", DAY) == 0
+    # Where classes are this far apart, a chosen threshold lies right at the lowest fraud.
+    card = read_json(path := project.models()[0] / "model.json")
+    write_json(path, card | {"threshold": 0.3, "recall": card["recall"] | {"threshold": 0.3}})
+    assert project.run("score", "--date", DAY) == 0
     return project
 
 

@@ -63,7 +63,8 @@ def explaining_failures() -> Iterator[None]:
             raise InputError(f"The expression {failed[2].strip()!r} fails on a row: {failed[1]}") from error
         if damaged := re.search(r"FAILED_READ_FILE.*? while reading file ((?:file|s3a):\S+)\. ", str(error)):
             raise InputError(
-                f"Spark cannot read {from_spark_uri(damaged[1])}: it is damaged, changed while it was read, or uses "
+                f"Spark cannot read {from_spark_uri(damaged[1])}: it is damaged, "
+                "changed while it was read, or uses "
                 "an encoding that Spark lacks. Write it again."
             ) from error
         raise

@@ -12,7 +12,8 @@ from ringwatch_jobs.settings import TransactionSettings
 
 # A key is popular if more parties than this, and more than are risky, have only ordinary dealings with it.
 MOST_ORDINARY_PARTIES = 15
-# Anyone may be the victim of two unrelated frauds. It takes this many, or two within so long, to be a pattern.
+# Anyone may be the victim of two unrelated frauds. It takes this many, or two within so long, to be
+# a pattern.
 PATTERN, SPELL = 3, DAY
 
 
@@ -49,7 +50,9 @@ def account_touches(
 
 
 def dealings_between(members: DataFrame, edges: DataFrame, nights: DataFrame) -> DataFrame:
-    """(night, source, target, time) of the edges between two members, by their rows, if neither is popular."""
+    """(night, source, target, time) of the edges between two members, by their rows, if
+    neither is popular.
+    """
     halves = edges.select(
         F.inline(
             F.array(

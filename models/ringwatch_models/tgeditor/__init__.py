@@ -2,7 +2,8 @@
 
 from ringwatch_models.tgeditor.editing import Edits, edit_graph
 from ringwatch_models.tgeditor.party_graph import PartyGraph
+from ringwatch_models.tgeditor.temporal_data import edit_temporal_data
 from ringwatch_models.tgeditor.training import TGEditor, train_editor
 from ringwatch_models.tgeditor.walks import Walks
 
-__all__ = ["Edits", "PartyGraph", "TGEditor", "Walks", "edit_graph", "train_editor"]
+__all__ = ["Edits", "PartyGraph", "TGEditor", "Walks", "edit_graph", "edit_temporal_data", "train_editor"]

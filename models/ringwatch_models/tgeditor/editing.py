@@ -92,7 +92,9 @@ def _ranked_adds(editor: TGEditor, graph: PartyGraph, threshold: float, random: 
 def _likeliest_steps(
     editor: TGEditor, graph: PartyGraph, halves: Array, random: np.random.Generator
 ) -> tuple[Array, ...]:
-    """After crossing each half-edge: the columns of `Adds`, and the step's share of the generator's choice."""
+    """After crossing each half-edge: the columns of `Adds`, and the step's share of the
+    generator's choice.
+    """
     generator, walks = editor.generator, short_walks(graph, halves)
     arrival = real_steps(graph, walks, random, editor.device, candidates=1)
     states, here = generator.states(arrival)[:, 0], walks.vertices[:, 0]
@@ -123,7 +125,9 @@ def _likeliest_steps(
 def _doubted_edges(
     editor: TGEditor, graph: PartyGraph, threshold: float, random: np.random.Generator
 ) -> Prunes:
-    """Each edge is judged from both ends: by the edit critic and then, unless that vetoes, by the generator."""
+    """Each edge is judged from both ends: by the edit critic and then, unless that
+    vetoes, by the generator.
+    """
 
     def mean_log_odds(judge: Callable[[Walks], Tensor], halves: Array) -> Array:
         if not len(halves):

@@ -59,7 +59,9 @@ def within_shape(
 
 
 def _best(shape: Shape, ties: Array, worth: Array, change: int, budget: int) -> tuple[Array, Shape]:
-    """A few edits at hubs could use all the room, so cheaper ones go first where that is worth more in all."""
+    """A few edits at hubs could use all the room, so cheaper ones go first where that is
+    worth more in all.
+    """
     claws = comb(shape.degrees[shape.ends[ties]], 2).sum(1) * (shape.edges[ties] + min(change, 0) == 0)
     tries = []
     for price in PRICES:

@@ -62,7 +62,8 @@ def train_editor(
 
         descend = _descender(nn.ModuleList([generator, edit_critic]), LIKELIHOOD_RATE)
         for step in range(1, settings.steps + 1):
-            # Sampled walks favour each class's typical edges; short ones stand for all that editing will judge.
+            # Sampled walks favour each class's typical edges; short ones stand for all that editing
+            # will judge.
             halves = random.choice(departures, SHORT_WALKS)
             short = real_steps(graph, short_walks(graph, halves - 1, halves), random, device)
             batches = (draw(SAMPLED_WALKS)[1], short)

@@ -40,11 +40,13 @@ bench: java install
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/real_tables.py
 	$(BIN)/python benchmarks/handbook.py --data $(DATA)
 
 bench-quality: java install
 	$(BIN)/python benchmarks/quality.py --data $(DATA)
+	$(BIN)/python benchmarks/alerts.py --data $(DATA)
 
 bench-augment: java install
 	PYTHONPATH=benchmarks $(BIN)/python -m augment --data $(DATA)

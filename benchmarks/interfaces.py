@@ -1,29 +1,23 @@
-"""Time the demo, then the same work through spark-submit and the DAG, then a night on larger data."""
+"""Time the demo, then the same work through Python, spark-submit and the DAG."""
 
-import argparse
 import shutil
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from measuring import measure
-from ringwatch.demo import write_demo
-from ringwatch.simulator import Simulation
 
 ROOT = Path(__file__).parents[1]
 LAST_DAY = "2026-03-31"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows-per-day", type=int, default=30_000, help="of the larger data")
-    rows_per_day = parser.parse_args().rows_per_day
     with TemporaryDirectory() as temporary:
-        small, large = Path(temporary, "small"), Path(temporary, "large")
+        small = Path(temporary, "small")
         measure("demo", "ringwatch", "demo", "--dir", small)
-
-        config = write_demo(large, Simulation(rows_per_day=rows_per_day, seed=1))
-        shutil.copytree(small / "work", large / "work", ignore=shutil.ignore_patterns("runs", "scores"))
-        measure(f"score {rows_per_day:,} rows", "ringwatch", "score", "-c", config, "--date", LAST_DAY)
+        script = "import ringwatch, sys; ringwatch.score(ringwatch.load_config(sys.argv[1]), sys.argv[2])"
+        shutil.rmtree(small / "work" / "runs")
+        measure("score from Python", sys.executable, "-c", script, small / "demo.yaml", LAST_DAY)
 
         shutil.rmtree(small / "work")
         for stage in ("ingest", "graph", "walks"):

@@ -1,7 +1,7 @@
 """The stages and their order. The CLI, spark-submit and the DAG all read them from here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ringwatch import registry, source
@@ -86,7 +86,7 @@ STAGES = {
         Stage("rings", "spark", "rings:rings", ("ingest", "score")),
         Stage("page", "python", "page:page", ("rings",)),
     ),
-    "shadow": (INGEST, GRAPH, SCORE),
+    "shadow": (INGEST, GRAPH, replace(SCORE, name="shadow")),
     # Exports can change at any time, so this one is never up to date.
     "monitor": (
         INGEST,

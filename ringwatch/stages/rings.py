@@ -72,18 +72,9 @@ def rings(job: Job) -> Summary:
 
 
 def _nights(job: Job) -> DataFrame:
-    periods = (day_period(day, job.run.zone) for day in job.run.days)
-    nights = [
-        F.struct(
-            F.lit(at).alias("night"),
-            *(
-                F.lit(time).cast("long").alias(name)
-                for name, time in (("start", day.start - job.config.lookback), ("end", day.end))
-            ),
-        )
-        for at, day in enumerate(periods)
-    ]
-    return tables.session(job.config).range(1).select(F.inline(F.array(*nights)))
+    periods = enumerate(day_period(day, job.run.zone) for day in job.run.days)
+    nights = [{"night": at, "start": day.start - job.config.lookback, "end": day.end} for at, day in periods]
+    return tables.session(job.config).createDataFrame(pa.Table.from_pylist(nights))
 
 
 def _of_transactions(job: Job) -> tuple[DataFrame, DataFrame, None]:

@@ -45,7 +45,7 @@ def read(tmp_path, content, name="a.csv", wanted=ROWS, **options):
         *(
             "Payments of March\n\n" + PLAIN,
             "Payments;;;\n;;;\n" + EUROPEAN + ";;;\n",
-            PLAIN.replace("\n", "\n\n"),
+            PLAIN.replace("\n", "\n  \n"),
         ),
         PLAIN.replace("id,at,card", "ID, At ,Card"),
         PLAIN.replace("2026-03-13", "13 Mar 2026").replace("2026-03-01", "1 Mar 2026"),
@@ -96,7 +96,7 @@ def test_what_is_ambiguous_is_asked_and_not_guessed(tmp_path, text, words, optio
         (PLAIN.replace("007", "caf\xe9").encode("latin-1"), "csv.encoding"),
         (PLAIN.replace("amount", "card"), "two columns called 'card'"),
         (PLAIN.replace("9007199254740993", "9.0072E+15"), "spreadsheet has rounded"),
-        (PLAIN + "3,2026-03-01\n", "a.csv"),
+        (PLAIN + "3,2026-03-01\n", "a.csv.*Line: 4"),
         (PLAIN + "3,2026-03-01,7,5,extra\n" * 3, "a.csv"),
     ],
 )

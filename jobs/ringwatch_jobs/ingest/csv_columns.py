@@ -23,7 +23,8 @@ PLAIN_DATES = [
     "%B %d, %Y",
 ]
 LIKE_A_DATE = r"^(\d{1,2}[-/. ]\w+[-/. ]|\d{4}[/.]\d+[/.]|[A-Za-z]+ \d+, )"
-PHONE = r"\+[\d ]+"
+# Telephone numbers and IP addresses only look like numbers.
+NO_NUMBER = r"\+[\d ]+|\d+(\.\d+){3}"
 NO_VALUE = "('na', 'n/a', '#n/a', 'nan', 'nat', 'null', 'none')"
 ISO_CLOCK = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 # The first that holds every value. A leading zero or a sixteenth digit shows an id, which must stay exact.
@@ -49,7 +50,7 @@ def spellings_of(settings: CsvSettings, section: str, delimiter: str) -> list[Sp
     def number(mark: str, group: str) -> str:
         pattern = rf"[-+]?(\d+|[1-9]\d{{0,2}}([{group} ''\x{{a0}}\x{{202f}}]\d{{3}})+)([{mark}]\d+)?"
         digits = f"replace(regexp_replace(cell, '[^-\\d{mark}]', '', 'g'), '{mark}', '.')"
-        is_number = f"regexp_full_match(cell, '{pattern}') AND NOT regexp_full_match(cell, '{PHONE}')"
+        is_number = f"regexp_full_match(cell, '{pattern}') AND NOT regexp_full_match(cell, '{NO_NUMBER}')"
         return f"if({is_number}, {digits}, NULL)"
 
     def time(first: str, second: str) -> str:

@@ -1,6 +1,6 @@
 """CSV as spreadsheets and databases save it, rewritten as Parquet. DuckDB finds the dialect and reads it."""
 
-import shutil
+from collections.abc import Iterable, Iterator
 from io import TextIOWrapper
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,7 +29,7 @@ def convert_csv(file: Place, settings: CsvSettings, section: str, target: Place)
                 pa.input_stream(file.open("rb"), "gzip" if file.suffix == ".gz" else None) as stream,
                 text.open("w", encoding="utf-8", newline="") as plain,
             ):
-                shutil.copyfileobj(TextIOWrapper(stream, settings.encoding), plain)
+                plain.writelines(_without_blank_lines(TextIOWrapper(stream, settings.encoding)))
             names = _load(database, text, file)
             (delimiter,) = database.execute("SELECT Delimiter FROM sniff_csv(?)", [str(text)]).fetchall()[0]
         except UnicodeError as error:
@@ -54,9 +54,19 @@ def convert_csv(file: Place, settings: CsvSettings, section: str, target: Place)
                 writer.write_batch(pa.record_batch(batch.columns, schema=schema))
 
 
+def _without_blank_lines(lines: Iterable[str]) -> Iterator[str]:
+    """DuckDB takes a line of spaces for a row of one field."""
+    is_quoted = False
+    for line in lines:
+        yield "\n" if line.isspace() and not is_quoted else line
+        is_quoted ^= line.count('"') % 2 == 1
+
+
 def _load(database: duckdb.DuckDBPyConnection, text: Path, file: Place) -> list[str]:
     """Fill the table `cells` with the rows under the header, which is the first row that is mostly filled."""
     read = database.read_csv(text, header=False, all_varchar=True, comment="", na_values=["", "NULL", r"\N"])
+    if len(read.columns) == 1:
+        _refuse_ragged_rows(database, text, "".join(cell or "" for (cell,) in read.limit(1).fetchall()))
     if len(read.columns) > MOST_COLUMNS:
         raise InputError(f"{file} has {len(read.columns):,} columns; keep at most {MOST_COLUMNS:,}.")
     cells = [
@@ -71,3 +81,11 @@ def _load(database: duckdb.DuckDBPyConnection, text: Path, file: Place) -> list[
             filled.limit(2**60, at + 1).create("cells")
             return [name or "" for name in row]
     raise InputError(f"{file} has no header row. Replace it, or move it away.")
+
+
+def _refuse_ragged_rows(database: duckdb.DuckDBPyConnection, text: Path, header: str) -> None:
+    """Where rows differ in length, DuckDB reads one column. Held to the header's, it names the line."""
+    if (delimiter := max(",;\t|", key=header.count)) in header:
+        columns = {f"c{at}": "VARCHAR" for at in range(header.count(delimiter) + 1)}
+        query = "SELECT max(c0) FROM read_csv(?, sep = ?, columns = ?, quote = '\"', auto_detect = false)"
+        database.execute(query, [str(text), delimiter, columns]).fetchall()

@@ -16,6 +16,8 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pyarrow import fs
 
+from ringwatch_jobs.errors import InputError
+
 S3_SCHEMES = ("s3://", "s3a://")
 
 
@@ -30,10 +32,10 @@ class S3Path(PurePosixPath):
         return "/".join(self.parts)
 
     def exists(self) -> bool:
-        return _s3().get_file_info(self.key).type != fs.FileType.NotFound
+        return _look(self.key).type != fs.FileType.NotFound
 
     def is_file(self) -> bool:
-        return _s3().get_file_info(self.key).is_file
+        return _look(self.key).is_file
 
     def open(self, mode: str) -> Any:
         return _s3().open_input_file(self.key) if mode == "rb" else _s3().open_output_stream(self.key, None)
@@ -66,6 +68,15 @@ def _s3() -> fs.S3FileSystem:
     return fs.S3FileSystem(endpoint_override=os.environ.get("AWS_ENDPOINT_URL"), region=s3_region())
 
 
+def _look(wanted: str | fs.FileSelector) -> Any:
+    try:
+        return _s3().get_file_info(wanted)
+    except OSError as error:
+        raise InputError(
+            f"S3 refused or did not answer; check the path and the AWS_ environment variables. {error}"
+        ) from error
+
+
 def s3_region() -> str | None:
     return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
@@ -84,7 +95,7 @@ def from_spark_uri(uri: str) -> Place:
 
 def entry(place: Place) -> Entry:
     if isinstance(place, S3Path):
-        return _s3_entry(_s3().get_file_info(place.key))
+        return _s3_entry(_look(place.key))
     stat = place.stat()
     return Entry(place, place.is_dir(), [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
 
@@ -92,7 +103,7 @@ def entry(place: Place) -> Entry:
 def entries(folder: Place) -> list[Entry]:
     """In order of name; none if there is no such folder."""
     if isinstance(folder, S3Path):
-        return sorted(map(_s3_entry, _s3().get_file_info(fs.FileSelector(folder.key, allow_not_found=True))))
+        return sorted(map(_s3_entry, _look(fs.FileSelector(folder.key, allow_not_found=True))))
     found = []
     for place in sorted(folder.glob("*")):
         try:

@@ -61,9 +61,9 @@ def test_it_gives_what_local_mode_gives_even_when_a_worker_dies(trained, cluster
     assert project.models()[0].name == trained.models()[0].name
 
     project.configure(
-        spark={"score_on_executors": True}, limits={"shard_rows": 2500, "partition_edges": 1000}
+        spark={"score_on_executors": True}, limits={"shard_rows": 2000, "partition_edges": 1000}
     )
-    finishes(project.start("score", "--date", DAY))
+    finishes(project.start("score", "--date", DAY, "--to", "2026-02-13"))
     assert len(list(project.work.glob("runs/score-*/graph/*/shards/shard=*"))) > 1
     pd.testing.assert_frame_equal(project.scores(), trained.scores(), atol=1e-9)
     pd.testing.assert_frame_equal(project.rings(), trained.rings(), atol=1e-9)

@@ -15,7 +15,7 @@ from ringwatch_jobs.errors import InputError
 
 
 def inputs(table):
-    return table.drop_columns("own").to_pylist()
+    return table.drop_columns(["own", "texts"]).to_pylist()
 
 
 @pytest.fixture(scope="module")

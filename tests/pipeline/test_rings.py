@@ -18,26 +18,32 @@ NEXT, GANGS = (
 
 @pytest.fixture(scope="module")
 def planted(trained, tmp_path_factory):
-    """In training every large payment is fraud, so the gangs' are risky and the crowd's are not."""
+    """In training every payment of one category is fraud, so the gangs' are risky and the crowd's are not."""
     past = (
         trained.read("payments")
         .query("created_at < @AS_OF")
         .astype({"account": str, "counterparty": str, "device": "string"})
     )
     frauds = past.sample(200, random_state=0)
-    past.loc[frauds.index, "amount"] += 100_000
-    rows = [(f"crowd{at}", "shop", "public", 9.0, AS_OF) for at in range(40)]
+    past.loc[frauds.index, "category"] = "mule"
+    rows = [(f"crowd{at}", "shop", "public", "fuel", AS_OF) for at in range(40)]
     for a, b, c in GANGS:
         hops = {1: (a, b, None), 2: (b, c, None), 3: (c, a, None), 4: (a, "shop", "public"), 25: (a, b, None)}
-        rows += [(*hop, 100_050.0, AS_OF + timedelta(hours=hour)) for hour, hop in hops.items()]
-    planted = pd.DataFrame(rows, columns=["account", "counterparty", "device", "amount", "created_at"])
+        rows += [(*hop, "mule", AS_OF + timedelta(hours=hour)) for hour, hop in hops.items()]
+    planted = pd.DataFrame(rows, columns=["account", "counterparty", "device", "category", "created_at"])
     project = Project.of(
         tmp_path_factory.mktemp("planted"),
         TIDY | {"history": "8d", "split": {"train": "all", "validation": "9d", "test": "0d"}},
-        payments=pd.concat([past, planted.assign(tx_id=10_000 + planted.index, channel="transfer")]),
+        payments=pd.concat(
+            [past, planted.assign(tx_id=10_000 + planted.index, channel="transfer", amount=50.0)]
+        ),
         chargebacks=frauds[["tx_id"]].assign(reported_at=frauds.created_at + timedelta(1)),
     )
-    project.configure(augment={"use": "never"}, detector={"epochs": 1, "stack": "trees"})
+    project.configure(
+        labels={"allow_features": ["category"]},
+        augment={"use": "never"},
+        detector={"epochs": 1, "stack": "trees"},
+    )
     assert project.run("train", "--as-of", DAY) == 0
     # Where classes are this far apart, a chosen threshold lies right at the lowest fraud.
     card = read_json(path := project.models()[0] / "model.json")

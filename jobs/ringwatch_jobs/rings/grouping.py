@@ -1,20 +1,73 @@
-"""Each night's members, and the connected components that their ties make."""
+"""Each night's members, and the connected components that their ties make.
+
+Both functions give `MEMBER`, with `ring` and `ties`, and need a checkpoint directory. Members are
+in the order of `first`, and a `lasting` one will be a member on later nights too.
+"""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.components import connected_components
-from ringwatch_jobs.rings.ties import in_nights
+from ringwatch_jobs.rings import ties
 from ringwatch_jobs.schemas import FRAUD
+from ringwatch_jobs.settings import TransactionSettings
+
+MEMBER = ("night", "row", "first", "lasting", "score", "role", "own")
 
 
-def transaction_members(transactions: DataFrame, risky: DataFrame, nights: DataFrame) -> DataFrame:
-    """The transactions that are `risky` in a night, or known by its end to be fraud.
+def transaction_rings(
+    transactions: DataFrame, risky: DataFrame, nights: DataFrame, settings: TransactionSettings
+) -> DataFrame:
+    members = _transaction_members(transactions, risky, nights).checkpoint()
+    touches = ties.transaction_touches(members, transactions, nights, settings)
+    return _with_rings(members.withColumn("first", F.col("time")).select(*MEMBER), touches)
 
-    `risky` holds a row for the nights `first` to `last`. A `lasting` member will be one on later nights too.
-    """
+
+def node_rings(
+    nodes: DataFrame,
+    edges: DataFrame,
+    risky: DataFrame,
+    nights: DataFrame,
+    settings: TransactionSettings | None,
+) -> DataFrame:
+    """Members also list whom they `paid` among the members. Each is as early as its first such payment."""
+    scored = nodes.join(nights, F.col("time") == F.col("end") - 1, "inner")
+    members = (
+        scored.join(risky.select("row", "score", "role"), "row", "left")
+        .where(F.col("role").isNotNull() | (F.col("known") == FRAUD))
+        .select(
+            "night", "row", "own", "score", "role", F.col("key").alias("party"), F.lit(True).alias("lasting")
+        )
+        .fillna({"score": 1.0, "role": "confirmed"})
+        .checkpoint()
+    )
+    payments = ties.dealings_between(members, edges, nights).checkpoint()
+    ends = payments.withColumns(
+        {"key": F.xxhash64("source", "target"), "row": F.explode(F.array("source", "target"))}
+    )
+    touches = ends.select(
+        "night", "row", "key", F.lit("payments" if settings else "edges").alias("tie")
+    ).distinct()
+    if settings and settings.links:
+        touches = touches.unionByName(ties.account_touches(members, edges, nights, settings))
+    paid = F.collect_list(F.when(F.col("source") == F.col("row"), F.struct("time", "target")))
+    dealings = ends.groupBy("night", "row").agg(
+        F.min("time").alias("first"), F.array_sort(paid).alias("paid")
+    )
+    return _with_rings(members.join(dealings, ["night", "row"], "left").select(*MEMBER, "paid"), touches)
+
+
+def _with_rings(members: DataFrame, touches: DataFrame) -> DataFrame:
+    named = F.array_sort(F.collect_set("tie")).alias("ties")
+    return members.join(
+        components(touches).groupBy("night", "row", "ring").agg(named), ["night", "row"], "inner"
+    )
+
+
+def _transaction_members(transactions: DataFrame, risky: DataFrame, nights: DataFrame) -> DataFrame:
+    """The transactions that are `risky` in a night, or known by its end to be fraud."""
     candidates = transactions.join(risky.select("row", F.lit(True).alias("listed")).distinct(), "row", "left")
-    seen = in_nights(candidates.where(F.col("listed") | F.array_contains("label_values", FRAUD)), nights)
+    seen = ties.in_nights(candidates.where(F.col("listed") | F.array_contains("label_values", FRAUD)), nights)
     events = F.size(F.filter("label_times", lambda at: at < F.col("end")))
     seen = seen.withColumn("confirmed", F.get("label_values", events - 1).eqNullSafe(FRAUD))
     by_night = risky.select("*", F.explode(F.sequence("first", "last")).alias("night"))
@@ -34,20 +87,7 @@ def transaction_members(transactions: DataFrame, risky: DataFrame, nights: DataF
             "role": F.coalesce("role", F.when(F.col("confirmed"), "confirmed"), F.lit("earlier")),
             "lasting": F.col("confirmed") | F.col("lasting"),
         }
-    ).select(
-        "night",
-        "row",
-        "time",
-        "source",
-        "target",
-        "links",
-        "link_texts",
-        "type",
-        "own",
-        "score",
-        "role",
-        "lasting",
-    )
+    ).drop("numbers", "categories", "texts")
 
 
 def components(touches: DataFrame) -> DataFrame:

@@ -28,12 +28,13 @@ def transaction_touches(
     """`members` are transactions, with their `night`."""
     touches = _touches(members, settings)
     alike = Window.partitionBy("night", "key", "type")
-    spell = alike.orderBy("time").rangeBetween(-SPELL, SPELL)
     # One payer's own device adds nothing to the payer, so on a link only other payers count.
     counted = F.when(F.col("role") == "link", F.col("payer")).otherwise(F.col("row"))
-    is_pattern = (F.size(F.collect_set(counted).over(alike)) >= PATTERN) | (
-        F.min(counted).over(spell) != F.max(counted).over(spell)
-    )
+    touches = touches.withColumn("nth", F.dense_rank().over(alike.orderBy(counted)))
+    is_pattern, in_turn = F.max("nth").over(alike) >= PATTERN, alike.orderBy("time", "row")
+    for beside in (F.lag, F.lead):
+        is_soon = F.abs(beside("time").over(in_turn) - F.col("time")) <= SPELL
+        is_pattern |= is_soon & (beside("nth").over(in_turn) != F.col("nth"))
     strong = touches.withColumn("counts", is_pattern | (F.col("role") == "target")).where("counts")
     return _unless_popular(strong, _touches(transactions, settings), nights)
 

@@ -11,7 +11,7 @@ from ringwatch.report.render import render
 from ringwatch.workspace import Workspace, read_json
 from ringwatch_jobs.storage import dataset, read_table
 
-MOST_ALERTS, MOST_RINGS, MOST_PARTIES, MOST_TIES, MOST_DRIFTS = 500, 6, 14, 5, 10
+MOST_ALERTS, MOST_RINGS, MOST_PARTIES, MOST_TIES, MOST_DRIFTS = 500, 6, 14, 4, 10
 
 
 def night_page(workspace: Workspace, day: date, arrows: list[dict[str, Any]]) -> bytes:
@@ -63,4 +63,5 @@ def _drawing(arrows: list[dict[str, Any]]) -> dict[str, Any]:
         for arrow in sorted(arrows, key=lambda arrow: arrow["tonight"])
         if arrow["source"] in places and arrow["target"] in places
     }
-    return {"places": places, "lines": lines, "hidden": len(weights) - len(shown)}
+    places = {name: place for name, place in places.items() if any(name in ends for ends in lines)}
+    return {"places": places, "lines": lines, "hidden": len(weights) - len(places)}

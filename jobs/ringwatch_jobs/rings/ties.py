@@ -15,6 +15,7 @@ MOST_ORDINARY_PARTIES = 15
 # Anyone may be the victim of two unrelated frauds. It takes this many, or two within so long, to be
 # a pattern.
 PATTERN, SPELL = 3, DAY
+CROWD = 20
 
 
 def in_nights(rows: DataFrame, nights: DataFrame) -> DataFrame:
@@ -35,8 +36,24 @@ def transaction_touches(
     for beside in (F.lag, F.lead):
         is_soon = F.abs(beside("time").over(in_turn) - F.col("time")) <= SPELL
         is_pattern |= is_soon & (beside("nth").over(in_turn) != F.col("nth"))
-    strong = touches.withColumn("counts", is_pattern | (F.col("role") == "target")).where("counts")
-    return _unless_popular(strong, _touches(transactions, settings), nights)
+    counting = touches.withColumn("pattern", F.coalesce(is_pattern, F.lit(False)))
+    counting = counting.where(F.col("pattern") | (F.col("role") == "target"))
+    return _unless_popular(_without_bridges(counting), _touches(transactions, settings), nights)
+
+
+def _without_bridges(touches: DataFrame) -> DataFrame:
+    """One thief's one payment to a compromised merchant must not join all the thief's to all the merchant's.
+
+    So the members at a crowded payee keep another key only if two of them share it, or if it is a payee too.
+    """
+    paid_to = F.count_if(F.col("role") == "target").over(Window.partitionBy("night", "key"))
+    touches = touches.withColumn("paid_to", paid_to)
+    crowded = F.when((F.col("role") == "target") & (F.col("paid_to") >= CROWD), F.col("key"))
+    touches = touches.withColumn("crowded", F.max(crowded).over(Window.partitionBy("night", "row")))
+    is_shared = F.count("*").over(Window.partitionBy("night", "key", "crowded")) > 1
+    return touches.withColumn("kept", F.col("crowded").isNull() | (F.col("paid_to") > 0) | is_shared).where(
+        "kept"
+    )
 
 
 def account_touches(
@@ -47,7 +64,7 @@ def account_touches(
     touches = in_nights(uses, nights).join(
         members.select("night", "row", F.col("party").alias("payer")), ["night", "payer"], "inner"
     )
-    return _unless_popular(touches, uses, nights)
+    return _unless_popular(touches.withColumn("pattern", F.lit(True)), uses, nights)
 
 
 def dealings_between(members: DataFrame, edges: DataFrame, nights: DataFrame) -> DataFrame:
@@ -67,8 +84,8 @@ def dealings_between(members: DataFrame, edges: DataFrame, nights: DataFrame) ->
     )
     named = members.select("night", "row", "party")
     risky = in_nights(halves, nights).join(named.toDF("night", "row", "payer"), ["night", "payer"], "inner")
-    risky = risky.join(named.toDF("night", "own_row", "key"), ["night", "key"], "left_semi").withColumn(
-        "tie", F.lit("")
+    risky = risky.join(named.toDF("night", "own_row", "key"), ["night", "key"], "left_semi").withColumns(
+        {"tie": F.lit(""), "pattern": F.lit(True)}
     )
     quiet = named.join(
         _unless_popular(risky, halves, nights, least=1).select("night", F.col("key").alias("party")),
@@ -114,16 +131,23 @@ def _touches(rows: DataFrame, settings: TransactionSettings) -> DataFrame:
 
 
 def _unless_popular(risky: DataFrame, everyone: DataFrame, nights: DataFrame, least: int = 2) -> DataFrame:
-    """The touches of the keys that `least` members have. Both frames have `key` and `payer`."""
-    risky = risky.select("night", "row", "key", "tie", "payer").checkpoint()
+    """The touches of the keys that `least` members have. Both frames have `key` and `payer`.
+
+    A key that is in no `pattern` must have as many risky parties as ordinary ones.
+    """
+    risky = risky.select("night", "row", "key", "tie", "payer", "pattern").checkpoint()
     shared = risky.groupBy("night", "key").agg(
-        F.count_distinct("row").alias("members"), F.count_distinct("payer").alias("risky")
+        F.count_distinct("row").alias("members"),
+        F.count_distinct("payer").alias("risky"),
+        F.max("pattern").alias("pattern"),
     )
     shared = shared.where(F.col("members") >= least).join(F.broadcast(nights), "night", "inner")
     dealings = everyone.select("key", "payer", "time").join(shared, "key", "inner")
     dealings = dealings.where((F.col("time") >= F.col("start")) & (F.col("time") < F.col("end")))
-    parties = dealings.groupBy("night", "key", "risky").agg(
+    parties = dealings.groupBy("night", "key", "risky", "pattern").agg(
         (F.count_distinct("payer") - F.col("risky")).alias("ordinary")
     )
-    quiet = parties.where(F.col("ordinary") <= F.greatest("risky", F.lit(MOST_ORDINARY_PARTIES)))
+    quiet = parties.where(
+        F.col("ordinary") <= F.greatest("risky", F.when(F.col("pattern"), MOST_ORDINARY_PARTIES))
+    )
     return risky.join(quiet, ["night", "key"], "left_semi").select("night", "row", "key", "tie").distinct()

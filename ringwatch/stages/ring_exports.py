@@ -27,14 +27,13 @@ class Ring(NamedTuple):
 
 
 def name_rings(members: pa.Table, settings: TransactionSettings | None) -> defaultdict[int, list[Ring]]:
-    """By night, the components that have an alert and another member; the most urgent first."""
+    """By night, the most urgent first."""
     numbered = members.append_column("at", pa.array(range(len(members)), pa.int64()))
     components, rings = defaultdict(list), defaultdict(list)
     for member in numbered.sort_by([("first", "ascending"), ("row", "ascending")]).to_pylist():
         components[member["night"], member["ring"]].append(member)
     for (night, _), component in components.items():
-        if len(component) > 1 and any(member["role"] == "alert" for member in component):
-            rings[night].append(_ring(component, settings))
+        rings[night].append(_ring(component, settings))
     for of_night in rings.values():
         of_night.sort(key=lambda ring: -ring.urgency)
     return rings

@@ -39,6 +39,9 @@ def _members(job: Job) -> DataFrame:
         {"night": at, "start": day.start - config.lookback, "end": day.end} for at, day in enumerate(periods)
     ]
     nights = risky.sparkSession.createDataFrame(pa.Table.from_pylist(windows))
+    nights = nights.join(
+        risky.where(F.col("role") == "alert").select(F.col("first").alias("night")), "night", "left_semi"
+    ).checkpoint()
     if config.graph:  # Its edges hold in every night.
         edges = tables.read(job, "ingest", "edges").withColumn("time", F.lit(periods[0].start))
     else:

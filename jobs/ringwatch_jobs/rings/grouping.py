@@ -4,7 +4,7 @@ Both functions give `MEMBER`, with `ring` and `ties`, and need a checkpoint dire
 in the order of `first`, and a `lasting` one will be a member on later nights too.
 """
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.components import connected_components
@@ -58,10 +58,14 @@ def node_rings(
 
 
 def _with_rings(members: DataFrame, touches: DataFrame) -> DataFrame:
+    """Only the components that have an alert and another member."""
     named = F.array_sort(F.collect_set("tie")).alias("ties")
-    return members.join(
+    tied = members.join(
         components(touches).groupBy("night", "row", "ring").agg(named), ["night", "row"], "inner"
     )
+    ring = Window.partitionBy("ring")
+    is_ring = (F.count("*").over(ring) > 1) & F.max(F.col("role") == "alert").over(ring)
+    return tied.withColumn("is_ring", is_ring).where("is_ring").drop("is_ring")
 
 
 def _transaction_members(transactions: DataFrame, risky: DataFrame, nights: DataFrame) -> DataFrame:

@@ -1,6 +1,10 @@
 """The fused layer against a plain MessagePassing version of the paper's equations."""
 
 import math
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numba
 import pytest
@@ -74,6 +78,15 @@ def test_values_and_gradients_match_the_oracle(kernel, variant, dtype, tolerance
     ours = values_and_gradients(layer(x, edges)[0], layer, x)
     plain = values_and_gradients(PlainConv(layer)(x, edges), layer, x)
     torch.testing.assert_close(ours, plain, atol=tolerance, rtol=tolerance)
+
+
+def test_the_triton_kernel_compiles_for_a_gpu():
+    """The interpreter runs plain Python, and accepts much that the compiler does not."""
+    pytest.importorskip("triton")
+    command = [sys.executable, Path(__file__).with_name("compile_for_hopper.py")]
+    assert subprocess.check_output(
+        command, env=os.environ | {"TRITON_INTERPRET": "0"}, text=True
+    ).split() == ["6"]
 
 
 def test_without_the_sign_every_edge_is_homophilic():

@@ -6,6 +6,7 @@ import re
 
 from ringwatch.config import Config
 from ringwatch.reasons.themes import KNOWN_FRAUD
+from ringwatch_jobs.durations import FOREVER, SECOND, parse_duration
 
 # {rows} is a grouping's payments and {within} a window. The other fields are ways to write the value.
 SENTENCES = {
@@ -14,8 +15,8 @@ SENTENCES = {
     "mean amount": "The {rows} averaged {number} {within}",
     "amount over mean": "The amount is {ratio} the mean of the {rows} {within}",
     "mean over long-run mean": "The {rows} {within} were {ratio} their usual size",
-    "frauds": "{number} recent {rows} were confirmed as fraud",
-    "fraud rate": "{share} of the recent labelled {rows} were fraud",
+    "frauds": "{number} {rows} were confirmed as fraud {within}",
+    "fraud rate": "{share} of the labelled {rows} were fraud {within}",
     "time since previous": "The last of the {rows} was {age} earlier",
     "time since first": "The {rows} go back {age}",
     "amount in standard deviations": "The amount is {number} standard deviations from that of the {rows}",
@@ -54,7 +55,7 @@ OWN_SENTENCES = {
     "paid over received": "It paid {ratio} what it received",
     "shortest cycle": "Money came back to it within {age}",
 }
-UNITS = {"d": ("day", 86_400), "h": ("hour", 3600), "min": ("minute", 60), "s": ("second", 1)}
+UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def own_feature(name: str, value: str | None) -> str:
@@ -68,7 +69,10 @@ def feature(column: str, value: float, config: Config) -> str:
     if math.isnan(value):
         return f"No earlier {rows} to give '{name}'" if rows else f"{column[0].upper()}{column[1:]}: none"
     if rows and base in SENTENCES:
-        within = "ever" if window == "all" else "in " + re.sub(r"([\d.]+)(\w+)", _spell_window, window)
+        span = FOREVER if window in ("", "all") else parse_duration(window)
+        if "fraud" in base:  # A window for labels begins where labels begin to exist.
+            span = min(span + config.delay, config.lookback)
+        within = "so far" if span == FOREVER else f"in {_duration(span / SECOND)}"
         sentence = SENTENCES[base].format(rows=rows, within=within, **_ways(value))
         return re.sub(r"^1 ((?:earlier |recent )?)payments(.*?)( were |$)", _singular, sentence)
     if column in OWN_SENTENCES:
@@ -116,20 +120,18 @@ def _singular(match: re.Match[str]) -> str:
     return f"1 {match[1]}payment{match[2]}{match[3].replace('were', 'was')}"
 
 
-def _spell_window(match: re.Match[str]) -> str:
-    return _counted(float(match[1]), UNITS[match[2]][0])
-
-
-def _counted(count: float, unit: str) -> str:
+def _duration(seconds: float) -> str:
+    """In the largest unit that it has exactly one of, or at least two."""
+    fits = (unit for unit, size in UNITS.items() if seconds == size or seconds >= 2 * size)
+    count = round(seconds / UNITS[unit := next(fits, "second")])
     return f"{count:g} {unit}{'s' * (count != 1)}"
 
 
 def _ways(value: float) -> dict[str, str]:
-    unit, size = next(((unit, size) for unit, size in UNITS.values() if value >= 2 * size), UNITS["s"])
     return {
         "number": number(value),
         "share": f"{value:.0%}",
-        "age": _counted(round(value / size), unit),
+        "age": _duration(value),
         # Ratios are stored as (a - b) / (|a| + |b|).
         "ratio": f"{(1 + value) / (1 - value):.2g} times"
         if -1 < value < 0.98

@@ -59,8 +59,12 @@ def test_one_alert_a_day_for_a_card_and_none_for_a_compromised_one(trained, tmp_
 @pytest.mark.parametrize(
     ("column", "value", "sentence"),
     [
-        ("same target: frauds in 30d", 4, "4 recent payments to this counterparty were confirmed as fraud"),
-        ("same target: frauds in 30d", 1, "1 recent payment to this counterparty was confirmed as fraud"),
+        (
+            "same target: frauds in 30d",
+            4,
+            "4 payments to this counterparty were confirmed as fraud in 30 days",
+        ),
+        ("same target: frauds in 7d", 1, "1 payment to this counterparty was confirmed as fraud in 12 days"),
         ("linked by device: count in 10min", 3, "3 earlier payments with this device in 10 minutes"),
         (
             "same source: amount over median",

@@ -65,7 +65,8 @@ def _ring(members: list[Member], settings: TransactionSettings | None) -> Ring:
 
 def _payments(members: list[Member], settings: TransactionSettings | None) -> dict[Payment, list[Member]]:
     """Each with the transaction that it is, or with the two nodes that it joins."""
-    makers, by_row = defaultdict(list), {member["row"]: member for member in members}
+    makers: dict[Payment, list[Member]] = defaultdict(list)
+    by_row = {member["row"]: member for member in members}
     for member in members:
         own = member["own"]
         if "paid" in member:

@@ -122,7 +122,7 @@ def train_detector(
     if start:
         network.load_state_dict(start.network.state_dict())
     learner, best, history = _Learner(network, recipe), deepcopy(network), []
-    if checkpoint and (stored := checkpoint.load()):
+    if checkpoint is not None and (stored := checkpoint.load()):
         history = learner.restore(stored, best)
 
     while len(history) < (settings.epochs or recipe.max_epochs):
@@ -138,7 +138,7 @@ def train_detector(
         report(f"epoch {len(history)}, validation {recipe.stop_on.replace('_', ' ')} {history[-1]:.3f}")
         if np.argmax(history) == len(history) - 1:
             best.load_state_dict(learner.averaged.state_dict())
-        if checkpoint:
+        if checkpoint is not None:
             checkpoint.save(learner.stored(best, history))
     labels, logits = _validate(best, map(validation_shard, range(len(validation))))
     return Fit(Detector(encoder, best), len(history), int(np.argmax(history)) + 1, labels, logits)

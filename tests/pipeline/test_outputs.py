@@ -109,7 +109,11 @@ def test_edits_change_neighbours_and_no_target_label_or_feature(trained):
 def test_a_repeat_is_skipped(trained, capsys):
     before = trained.published()
     assert trained.run("train", "--as-of", DAY) == trained.run("score", "--date", DAY) == 0
-    assert capsys.readouterr().out.count("up to date") == 13
+    skipped = [
+        line.split()[0] for line in capsys.readouterr().out.splitlines() if line.endswith("(up to date)")
+    ]
+    # The gate looks again once, as its own decision has changed the champion.
+    assert len([name for name in skipped if name != "promote"]) == 13
     assert trained.published() == before
 
 

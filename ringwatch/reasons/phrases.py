@@ -67,7 +67,9 @@ def feature(column: str, value: float, config: Config) -> str:
     rows = _payments(subject, config) if config.kind == "transaction" else None
     base, window = (name, "") if name in SENTENCES else name.rpartition(" in ")[::2]
     if math.isnan(value):
-        return f"No earlier {rows} to give '{name}'" if rows else f"{column[0].upper()}{column[1:]}: none"
+        return (
+            f"Too few {rows} are known to give '{name}'" if rows else f"{column[0].upper()}{column[1:]}: none"
+        )
     if rows and base in SENTENCES:
         span = FOREVER if window in ("", "all") else parse_duration(window)
         if "fraud" in base:  # A window for labels begins where labels begin to exist.

@@ -7,7 +7,7 @@ from typing import Literal
 from ringwatch.clock import day_period, from_micros, today
 from ringwatch.config import Config
 from ringwatch.errors import InputError
-from ringwatch_jobs.durations import DAY, FOREVER
+from ringwatch_jobs.durations import DAY, FOREVER, HOUR
 from ringwatch_jobs.settings import Period
 from ringwatch_models.settings import LAYERS
 
@@ -34,7 +34,16 @@ class Run:
         if self.config.kind != "transaction" or self.kind == "check":
             return Period(-FOREVER, self.end)
         first = Period.covering(self.splits.values()).start
-        return Period(first - (LAYERS + 1) * self.config.lookback * (self.kind != "monitor"), self.end)
+        return self.before(Period(first, self.end), (LAYERS + 1) * (self.kind != "monitor"))
+
+    @property
+    def step(self) -> int:
+        """`history`, in whole hours."""
+        return -(-self.config.lookback // HOUR) * HOUR
+
+    def before(self, period: Period, steps: int) -> Period:
+        """The period, and `history` so many times before it. It starts on the hour, as row numbers do."""
+        return Period(period.start // HOUR * HOUR - steps * self.step, period.end)
 
     @property
     def zone(self) -> str:

@@ -36,9 +36,11 @@ def file_times(config: Config) -> dict[Place, FileTimes]:
     return {file: times[file] for file in stamps}
 
 
-def files_for(times: dict[Place, FileTimes], period: Period) -> list[Place]:
+def files_for(times: dict[Place, FileTimes], period: Period) -> dict[Place, FileTimes]:
     """Where no file has rows of the period, the last one still gives the columns their types."""
-    return [file for file, held in times.items() if held.needed_for(period)] or list(times)[-1:]
+    return {file: held for file, held in times.items() if held.needed_for(period)} or dict(
+        [*times.items()][-1:]
+    )
 
 
 def span_of(config: Config, times: dict[Place, FileTimes]) -> Span:

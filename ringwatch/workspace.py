@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime
@@ -149,12 +149,18 @@ class Workspace:
 
     def output(self, run: str, stage: str) -> Output | None:
         manifest = self.runs / run / f"{stage}.json"
-        if not manifest.exists():
+        try:
+            stored = read_json(manifest)
+        except FileNotFoundError:
             return None
-        stored = read_json(manifest)
         output = Output(**stored | {"folder": manifest.parent / stage / stored["folder"]})
         parts = [output.folder, *(self.root / path for path in output.summary.get("published", []))]
         return output if all(part.exists() for part in parts) else None
+
+    def outputs(self, stages: Sequence[str]) -> list[Output]:
+        """Of these stages, in every run."""
+        runs = (found.place.name for found in entries(self.runs) if found.is_folder)
+        return [output for run in runs for stage in stages if (output := self.output(run, stage))]
 
     def listed(self, *places: Place) -> list[str]:
         """For a summary's `published`."""

@@ -6,9 +6,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ringwatch_jobs.durations import FOREVER
+from ringwatch_jobs.frames import conform
 from ringwatch_jobs.ingest.faults import explaining_failures
+from ringwatch_jobs.ingest.identity import with_row_numbers
 from ringwatch_jobs.ingest.intake import Intake
-from ringwatch_jobs.ingest.transactions import read_transactions
+from ringwatch_jobs.ingest.labels import labelled, listed_rows
+from ringwatch_jobs.ingest.transactions import Transactions
+from ringwatch_jobs.schemas import LISTED, TRANSACTIONS
 from ringwatch_jobs.settings import AttributeTable, LabelSettings, Period, TransactionSettings
 
 MARCH = datetime(2026, 3, 1, tzinfo=UTC)
@@ -39,12 +43,11 @@ def ingest(spark, path, labels=None, end=FOREVER, attributes=(), intake=None, **
     settings = TransactionSettings(path=path, **COLUMNS | {"links": ["device"], "features": ["mcc"]} | keys)
     labels = LabelSettings(**{"column": "fraud", "delay": "7d"} | (labels or {}))
     attributes = [AttributeTable(**table) for table in attributes]
+    intake, period = intake or Intake(spark, path.parent / "_copies"), Period(-FOREVER, end)
     with explaining_failures():
-        table = read_transactions(
-            intake or Intake(spark, path.parent / "_copies"),
-            settings,
-            labels,
-            attributes,
-            Period(-FOREVER, end),
-        ).toArrow()
+        source = Transactions(intake, settings, labels, attributes, end)
+        rows = conform(with_row_numbers(source.complete(source.read([period], set()))), TRANSACTIONS).cache()
+        listed = conform(listed_rows(intake, rows, labels, settings, period, training=False), LISTED)
+        table = labelled(rows, listed, labels.delay, end).toArrow()
+    rows.unpersist()
     return table.sort_by("row")

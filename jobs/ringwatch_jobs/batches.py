@@ -4,7 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numba import njit
+
+from ringwatch_jobs.schemas import LARGEST_FLOAT
 
 Array = np.ndarray
 
@@ -57,3 +60,33 @@ def lists_at(values: Array, positions: Array) -> pa.Array:
     """One list for each row of padded positions."""
     present = positions >= 0
     return pa.ListArray.from_arrays(running_total(present.sum(axis=1)), values[positions[present]])
+
+
+def matrix(rows: pa.Array | pa.ChunkedArray, floats: int | None = None) -> Array:
+    """From lists of one length or, given how many `floats` each has, from packed float32."""
+    if floats is None:
+        values = pc.list_flatten(rows).to_numpy(zero_copy_only=False)
+        return values.reshape(len(rows), len(values) // max(len(rows), 1))
+    _, offsets, packed = rows.buffers()
+    start = (
+        np.frombuffer(offsets, np.int64 if rows.type == pa.large_binary() else np.int32)[rows.offset]
+        if len(rows)
+        else 0
+    )
+    return np.frombuffer(packed, np.float32, len(rows) * floats, start).reshape(len(rows), floats)
+
+
+def as_floats(values: Array) -> Array:
+    """Huge values are clipped, not made infinite."""
+    return values.clip(-LARGEST_FLOAT, LARGEST_FLOAT).astype(np.float32)
+
+
+def rows_as_lists(values: Array) -> pa.Array:
+    return pa.ListArray.from_arrays(np.arange(len(values) + 1) * values.shape[1], values.ravel())
+
+
+def rows_as_bytes(values: Array) -> pa.Array:
+    offsets = np.arange(len(values) + 1) * (values.shape[1] * values.itemsize)
+    return pa.Array.from_buffers(
+        pa.large_binary(), len(values), [None, *map(pa.py_buffer, (offsets, values))]
+    )

@@ -10,11 +10,11 @@ from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type
 
 from ringwatch_jobs.batches import in_time_order, whole_keys
 from ringwatch_jobs.durations import HOUR
-from ringwatch_jobs.schemas import OWN_TYPE
+from ringwatch_jobs.schemas import LARGEST_FLOAT, OWN_TYPE
 from ringwatch_jobs.settings import Period
 from ringwatch_jobs.storage import Place, spark_uri
 
-LARGEST_FLOAT = 1e38
+MOST_BROADCAST_ROWS = 2_000_000
 
 
 def literal_path(path: Place) -> str:
@@ -41,6 +41,11 @@ def as_float(number: Column) -> Column:
         .otherwise(number)
         .cast("float")
     )
+
+
+def broadcast_if_few(frame: DataFrame, rows: int) -> DataFrame:
+    """Left to itself, Spark shuffles the large side of a join before it sees that the other is small."""
+    return F.broadcast(frame) if rows <= MOST_BROADCAST_ROWS else frame
 
 
 def during(period: Period) -> Column:

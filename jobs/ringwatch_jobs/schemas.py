@@ -7,11 +7,16 @@ OWN_TYPE = pa.null()
 ROW = KEY = TIME = pa.int64()
 LABEL = pa.int8()
 FRAUD, GENUINE, UNKNOWN = 1, 0, -1
+# A missing party or link value, in arrays that have no nulls.
+NO_KEY = 0
+LARGEST_FLOAT = 1e38
 
 # `row` sorts by time, then id: the hour since 1970 above bit 32, the rank within that hour below it.
 ROWS_PER_HOUR = 1 << 32
 
 # `texts` and `link_texts` spell the hashes in `categories` and `links`, for people to read.
+# Once `delay` has passed, a row has its `label` and neighbours take it for `seen_as`, unless it is `LISTED`.
+# `dated` is its own table's record with a `known_at`.
 TRANSACTIONS = pa.schema(
     {
         "row": ROW,
@@ -27,11 +32,21 @@ TRANSACTIONS = pa.schema(
         "categories": pa.list_(KEY),
         "texts": pa.list_(pa.string()),
         "label": LABEL,
-        "label_times": pa.list_(TIME),
-        "label_values": pa.list_(LABEL),
+        "seen_as": LABEL,
+        "dated": pa.list_(pa.struct({"at": TIME, "label": LABEL})),
+        "id": pa.string(),
         "own": OWN_TYPE,
     }
 )
+
+# The rows with a record in the label table or with a `known_at`: their `label` at the run's end, and the
+# events that neighbours see.
+LISTED = pa.schema(
+    {"row": ROW, "label": LABEL, "label_times": pa.list_(TIME), "label_values": pa.list_(LABEL)}
+)
+
+# Something that rows are made from, by its hash. It bears on the rows of the hours `first` to `last`.
+FACTS = pa.schema(dict.fromkeys(("first", "last", "hash"), pa.int64()))
 
 # An account or a ready-made graph's node, in one snapshot. `time` is that snapshot's last microsecond.
 # `label` is what to predict, and `known` is the label that other nodes may read.
@@ -55,21 +70,29 @@ EDGES = pa.schema({"source": KEY, "target": KEY, "relation": pa.string()})
 # In front of a relation's name: the same relation of accounts, after TGEditor's edits.
 EDITED = "edited: "
 
-# `history` is packed float32, which Spark moves as one value instead of as a hundred.
-# `weight` is null for a node that is only a neighbour in this shard.
-SHARDS = pa.schema(
+# What the detector reads of a node. `history` is packed float32, which moves as one value and not a hundred.
+DESCRIBED = pa.schema(
     {
-        "shard": pa.int32(),
         "row": ROW,
         "time": TIME,
-        "split": pa.string(),
-        "label": LABEL,
-        "known": LABEL,
-        "weight": pa.float32(),
         "numbers": pa.list_(pa.float32()),
         "categories": pa.list_(KEY),
         "history": pa.binary(),
         "neighbours": pa.list_(pa.list_(ROW)),
+    }
+)
+
+# A node's place in a shard. `weight` is null if it is only a neighbour there, and on the `rim` it only sends.
+# A shard's own files have the columns of both tables.
+MEMBERS = pa.schema(
+    {
+        "shard": pa.int32(),
+        "row": ROW,
+        "split": pa.string(),
+        "label": LABEL,
+        "known": LABEL,
+        "weight": pa.float32(),
+        "rim": pa.bool_(),
     }
 )
 

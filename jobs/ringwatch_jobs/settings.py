@@ -244,6 +244,7 @@ class WalkSettings(Settings):
 
 class Limits(Settings):
     shard_rows: PositiveInt = 2_000_000
+    block_rows: PositiveInt = 250_000
     training_rows: PositiveInt = 1_000_000
     partition_edges: PositiveInt = 2_000_000
 

@@ -5,6 +5,7 @@ Credentials, region and endpoint come from the usual AWS environment variables, 
 
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -138,6 +139,18 @@ def copy(source: Place, target: Place) -> None:
         shutil.copyfileobj(reading, writing)
 
 
+def share(source: Place, target: Place) -> None:
+    """A second name for a file that never changes, or a copy where there are no hard links."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(source, S3Path):
+        _s3().copy_file(source.key, _on(target)[0])
+        return
+    try:
+        os.link(source, target)
+    except OSError:
+        copy(source, target)
+
+
 def publish(draft: Place, place: Place) -> None:
     """Move a finished file or folder into place in one step, once it is on the disk.
 
@@ -169,9 +182,21 @@ def read_table(place: Place, columns: list[str] | None = None) -> pa.Table:
     return dataset(place).to_table(columns)
 
 
-def write_table(table: pa.Table, place: Place) -> None:
+def write_table(table: pa.Table, place: Place, **options: Any) -> None:
     path, system = _on(place)
-    pq.write_table(table, path, filesystem=system)
+    pq.write_table(table, path, filesystem=system, **options)
+
+
+def write_batches(place: Place, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    """An Arrow file, from which any one batch can be read alone."""
+    path, system = _on(place)
+    with system.open_output_stream(path) as file, pa.ipc.new_file(file, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def open_batches(place: Place) -> pa.RecordBatchFileReader:
+    return pa.ipc.open_file(place.open("rb") if isinstance(place, S3Path) else pa.memory_map(str(place)))
 
 
 def _on(place: Place) -> tuple[str, fs.FileSystem]:

@@ -1,6 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,15 @@ from torch import Tensor
 
 from ringwatch_models.encoder import Encoder
 from ringwatch_models.gat import PlainGat
-from ringwatch_models.h2fdetector import H2FDetector
+from ringwatch_models.h2fdetector import Adjacency, H2FDetector
 from ringwatch_models.h2fdetector.model import Detection
 from ringwatch_models.runtime import to_device
 from ringwatch_models.settings import Architecture
-from ringwatch_models.shard import Array, Shard
+from ringwatch_models.shard import Array, Shard, Star
 
 SCORING_BATCH = 8192
+# Stars share few senders, so their batches may as well fit the cache.
+STAR_BATCH = 2048
 
 Network = H2FDetector | PlainGat
 
@@ -41,15 +44,51 @@ class Detector:
     encoder: Encoder
     network: Network
 
+    @cached_property
+    def _precise(self) -> Network:
+        """Rounding differs with a batch's size. In float32 it could move a score by 1e-5, or flip a sign."""
+        return deepcopy(self.network).double().eval()
+
+    @property
+    def _device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    @torch.no_grad()
     def logits(self, shard: Shard) -> Array:
         """The uncalibrated fraud logit of each target."""
-        # Rounding differs with a batch's size. In float32 it could move a score by 1e-5, or flip a sign.
-        network, near = (
-            deepcopy(self.network).double(),
-            shard.around_targets(self.network.architecture.layers),
+        if isinstance(shard, Star):
+            found = [self._precise.detect(*inputs).logits.cpu().numpy() for inputs in self._batches(shard)]
+            return np.concatenate([np.empty(0), *found])
+        near, _ = shard.around_targets(self.network.architecture.layers)
+        return predict(
+            self._precise, Resident.of(near, self.encoder, self._device), near.targets, SCORING_BATCH
         )
-        resident = Resident.of(near, self.encoder, next(network.parameters()).device)
-        return predict(network, resident, near.targets, SCORING_BATCH)
+
+    @torch.no_grad()
+    def states(self, star: Shard) -> Array:
+        """What each target sends in the layer after those for which the star has states."""
+        assert isinstance(star, Star)
+        network = self._precise
+        found = (
+            network.embed(x, hops, network.categories(codes, like=x), states)[0].float().cpu().numpy()
+            for x, hops, codes, states in self._batches(star)
+        )
+        return np.concatenate(list(found))
+
+    def state_width(self, layer: int) -> int:
+        network = self.network
+        if layer or network.architecture.own_path:
+            return network.architecture.heads * network.architecture.head_width
+        return network.shared + network.categories.width
+
+    def _batches(self, star: Star) -> Iterator[tuple[Tensor, list[Adjacency], Tensor, list[Tensor]]]:
+        for start in range(0, len(star.targets), STAR_BATCH):
+            near, heard = replace(star, targets=star.targets[start : start + STAR_BATCH]).around_targets(1)
+            _, x, codes, _ = Resident.of(near, self.encoder, self._device)
+            offsets, senders = (torch.from_numpy(part) for part in (near.offsets, near.senders + len(x)))
+            hop = Adjacency(offsets, senders, near.relations, len(x) + len(heard)).to(self._device)
+            states = [to_device(state, self._device).double() for state in near.states]
+            yield x.double(), [hop] * len(states), codes, states
 
 
 def build_network(encoder: Encoder, relations: int, architecture: Architecture) -> Network:

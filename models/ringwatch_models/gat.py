@@ -40,10 +40,22 @@ class PlainGat(nn.Module):
         )
         self.classify = nn.Linear(hidden, 1)
 
-    def detect(self, x: Tensor, hops: Sequence[Adjacency], categories: Tensor | None = None) -> Detection:
-        h, layers = torch.cat([x[:, : self.shared], self.categories(categories, like=x)], 1), []
-        convs = iter(self.convs)
-        for adjacency in hops:
+    def detect(
+        self,
+        x: Tensor,
+        hops: Sequence[Adjacency],
+        categories: Tensor | None = None,
+        states: Sequence[Tensor] = (),
+    ) -> Detection:
+        h, layers = self.embed(x, hops, self.categories(categories, like=x), states)
+        return Detection(self.classify(h), layers)
+
+    def embed(
+        self, x: Tensor, hops: Sequence[Adjacency], embedded: Tensor, states: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, list[LayerTrace]]:
+        h, layers, convs = torch.cat([x[:, : self.shared], embedded], 1), [], iter(self.convs)
+        for depth, adjacency in enumerate(hops):
+            h = torch.cat([h, states[depth]]) if states else h
             edges = torch.stack([adjacency.senders, adjacency.rows // self.relations]).long()
             ends, relation = (h, h[: adjacency.n_receivers]), adjacency.rows % self.relations
             out = torch.stack(
@@ -51,7 +63,7 @@ class PlainGat(nn.Module):
             ).sum(0)
             layers.append(LayerTrace(adjacency, None, out))
             h = self.dropout(out.relu())
-        return Detection(self.classify(h), layers)
+        return h, layers
 
 
 def gat_loss(detection: Detection, labels: Tensor, balanced: bool = True) -> Tensor:

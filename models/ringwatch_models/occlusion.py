@@ -69,9 +69,8 @@ def find_evidence(
 ) -> Iterator[Evidence]:
     """For each target. `themes` group the columns that tell one story, and so can stand in for each other."""
     for start in range(0, len(shard.targets), BATCH):
-        batch = replace(shard, targets=shard.targets[start : start + BATCH])
-        nodes = batch.neighbourhood(batch.targets, LAYERS)[0]
-        for columns, neighbours in _weigh(logits, batch.around_targets(LAYERS), themes, reference):
+        near, nodes = replace(shard, targets=shard.targets[start : start + BATCH]).around_targets(LAYERS)
+        for columns, neighbours in _weigh(logits, near, themes, reference):
             yield Evidence(columns, [(int(nodes[node]), relation) for node, relation in neighbours])
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -52,36 +53,57 @@ class Shard:
             )
         return nodes, hops
 
-    def around_targets(self, layers: int) -> "Shard":
-        """Only what the targets' scores depend on. The targets come first."""
+    def around_targets(self, layers: int) -> tuple[Self, Array]:
+        """Only what the targets' scores depend on, targets first; and what its senders were called here."""
         nodes, (edges, *_) = self.neighbourhood(self.targets, layers)
         offsets = np.pad(
             edges.offsets.numpy(), (0, (len(nodes) - edges.n_receivers) * self.relations), "edge"
         )
+        return self._of(nodes, offsets, edges.senders.numpy()), nodes
+
+    def _of(self, nodes: Array, offsets: Array, senders: Array) -> Self:
         return replace(
             self,
             numbers=self.numbers[nodes],
             categories=self.categories[nodes],
             offsets=offsets,
-            senders=edges.senders.numpy(),
+            senders=senders,
             labels=self.labels[nodes],
             targets=np.arange(len(self.targets)),
         )
 
-    def with_relations(self, chosen: Sequence[int]) -> "Shard":
+    def _edges(self, starts: Array, counts: Array) -> tuple[Array, Array]:
+        """Offsets and senders of these runs of senders."""
+        offsets = np.concatenate([[0], counts.cumsum()])
+        return offsets, self.senders[np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])]
+
+    def with_relations(self, chosen: Sequence[int]) -> Self:
         """Only these relations, in this order; -1 is one with no edges."""
         if list(chosen) == list(range(self.relations)):
             return self
         counts = np.diff(self.offsets).reshape(-1, self.relations)[:, chosen] * (np.array(chosen) >= 0)
-        offsets = np.concatenate([[0], counts.cumsum()])
-        starts = self.offsets[:-1].reshape(-1, self.relations)[:, chosen].ravel()
-        edges = np.repeat(starts - offsets[:-1], counts.ravel()) + np.arange(offsets[-1])
-        return replace(self, offsets=offsets, senders=self.senders[edges], relations=len(chosen))
+        starts = self.offsets[:-1].reshape(-1, self.relations)[:, chosen]
+        offsets, senders = self._edges(starts.ravel(), counts.ravel())
+        return replace(self, offsets=offsets, senders=senders, relations=len(chosen))
 
     @cached_property
     def _places(self) -> Array:
         # Reused between batches, so that a batch costs its own size and not the shard's.
         return np.full(len(self.numbers), -1, np.int32)
+
+
+@dataclass(frozen=True)
+class Star(Shard):
+    """Nodes whose senders are not among them. Of each sender it has the `states` that enter the layers."""
+
+    states: tuple[Array, ...] = ()
+
+    def around_targets(self, layers: int) -> tuple[Self, Array]:
+        rows = (self.targets[:, None] * self.relations + np.arange(self.relations)).ravel()
+        offsets, sent = self._edges(self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows])
+        heard, senders = np.unique(sent, return_inverse=True)
+        near = self._of(self.targets, offsets, senders.astype(np.int32))
+        return replace(near, states=tuple(state[heard] for state in self.states)), heard
 
 
 @njit(cache=True)

@@ -115,7 +115,7 @@ def train_detector(
     def validation_shard(index: int) -> Resident:
         shard = validation[index]
         labelled = replace(shard, targets=shard.targets[shard.labels[shard.targets] >= 0])
-        return Resident.of(labelled.around_targets(recipe.architecture.layers), encoder, device)
+        return Resident.of(labelled.around_targets(recipe.architecture.layers)[0], encoder, device)
 
     with seeded(seed):
         network = build_network(encoder, profile.relations, recipe.architecture).to(device)

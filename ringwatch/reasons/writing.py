@@ -39,7 +39,7 @@ def find_facts(model: Model, loaded: Loaded, targets: Array) -> list[Facts]:
                 (at, float(shard.numbers[node, at]), int(shard.categories[node, at]) if at < own else None)
                 for at in columns
             ],
-            [(int(loaded.rows[other]), relation) for other, relation in neighbours],
+            [(int(loaded.sender_rows[other]), relation) for other, relation in neighbours],
         )
         for node, (columns, neighbours) in zip(
             targets, find_evidence(model.logits, shard, grouped, model.reference), strict=True

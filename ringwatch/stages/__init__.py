@@ -86,7 +86,7 @@ STAGES = {
         Stage("rings", "spark", "rings:rings", ("ingest", "score")),
         Stage("page", "python", "page:page", ("rings",)),
     ),
-    "shadow": (INGEST, GRAPH, replace(SCORE, name="shadow")),
+    "shadow": (INGEST, GRAPH, replace(SCORE, name="shadow", function="score:shadow")),
     # Exports can change at any time, so this one is never up to date.
     "monitor": (
         INGEST,

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from ringwatch import registry
 from ringwatch.errors import InputError
-from ringwatch.model_files import load_model
 from ringwatch.reasons.writing import find_facts, write_reasons
 from ringwatch.runs import Run
 from ringwatch.stages.ingested import rows_during
-from ringwatch.stages.job import scored_name
+from ringwatch.stages.job import Job, scored_name
 from ringwatch.stages.predictions import Logits
-from ringwatch.stages.shard_files import ShardFiles
+from ringwatch.stages.shard_scores import ShardScorer
+from ringwatch.stages.stars import Stars
 from ringwatch.workspace import Output, Workspace
 from ringwatch_jobs.storage import read_table
 
@@ -33,21 +33,23 @@ def explain_row(run: Run, made: dict[str, Output], wanted: str) -> dict[str, Any
     if exported.get("reasons"):
         return exported
 
-    model = load_model(workspace, registry.models_for_days(run)[day])
     ingested = rows_during(made["ingest"].folder / scored_name(run.config), period, ["own"])
     found = _with_id(pa.table({"row": ingested["row"], "id": pc.struct_field(ingested["own"], "id")}), wanted)
-    shards = ShardFiles(made["graph"], "score", model.layout)
-    for loaded in map(shards.load, range(len(shards)) if found else ()):
-        targets = loaded.shard.targets[np.isin(loaded.rows[loaded.shard.targets], found["row"])]
-        alone = loaded._replace(shard=replace(loaded.shard, targets=targets))
-        if (
-            len(targets)
-            and abs(model.scores(Logits.of(model.scorers, alone).logits)[0] - exported["score"]) < SAME_SCORE
-        ):
-            (reasons,) = write_reasons(
-                find_facts(model, loaded, targets), model, run.config, made["ingest"].folder, period
-            )
-            return exported | {"reasons": reasons}
+    with workspace.attempt(run.name, "explain") as folder:
+        scorer = ShardScorer(
+            Stars(workspace, registry.models_for_days(run)[day], made["graph"], folder), [period]
+        )
+        model = scorer.model
+        scorer.stars.prepare(Job(run, made, folder, folder, print, folder), period, remembering=False)
+        for loaded in map(scorer.load, scorer.parts() if found else ()):
+            targets = loaded.shard.targets[np.isin(loaded.rows[loaded.shard.targets], found["row"])]
+            if not len(targets):
+                continue
+            alone = loaded._replace(shard=replace(loaded.shard, targets=targets))
+            if abs(model.scores(Logits.of(model.scorers, alone).logits)[0] - exported["score"]) < SAME_SCORE:
+                facts = find_facts(model, loaded, targets)
+                (reasons,) = write_reasons(facts, model, run.config, made["ingest"].folder, period)
+                return exported | {"reasons": reasons}
     raise InputError(
         f"The input has changed since {day} was scored; run `ringwatch score --date {day}` first."
     )

@@ -33,11 +33,11 @@ def ingest(job: Job) -> Summary:
     times = source.file_times(config) if config.transactions else {}
     whole = source.span_of(config, times) if times else None
     needed = source.files_for(times, run.reach)
-    tables.prepare(job, sum(times[file].rows for file in needed) if times else source.graph_rows(config))
+    tables.prepare(job, sum(held.rows for held in needed.values()) if times else source.graph_rows(config))
     with explaining_failures():
-        scored, rows, features, relations = INPUTS[config.kind].ingest(job, intake, needed, whole)
+        scored, nodes, rows, features, relations = INPUTS[config.kind].ingest(job, intake, needed, whole)
     rejects = _publish_rejects(job, intake)
-    splits, nodes = _count_splits(job, scored)
+    splits = _count_splits(job, scored)
     summary = {"rows": rows, "nodes": nodes, "splits": splits, "span": whole, "fingerprint": files}
     summary |= {"remarks": intake.remarks, "published": rejects}
     if run.days:
@@ -69,8 +69,8 @@ def _publish_rejects(job: Job, intake: Intake) -> list[str]:
     return job.workspace.listed(path)
 
 
-def _count_splits(job: Job, scored: DataFrame) -> tuple[dict[str, dict[str, int]], int]:
-    """Rows and labels in each split, and the number of rows in or out of one."""
+def _count_splits(job: Job, scored: DataFrame) -> dict[str, dict[str, int]]:
+    """Rows and labels in each split."""
     label = F.col("label")
     counts = scored.groupBy("split").agg(
         F.count("*").alias("rows"),
@@ -81,7 +81,7 @@ def _count_splits(job: Job, scored: DataFrame) -> tuple[dict[str, dict[str, int]
     splits = {name: found.get(name, dict.fromkeys(counts.columns[1:], 0)) for name in job.run.splits}
     if not job.config.dated and "test" not in found:
         splits.pop("test", None)
-    return splits, sum(split["rows"] for split in found.values())
+    return splits
 
 
 def _validation_days(job: Job, scored: DataFrame, rows: int) -> float:

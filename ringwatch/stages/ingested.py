@@ -8,16 +8,34 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from ringwatch.stages.job import Job
-from ringwatch_jobs.batches import Array
+from ringwatch_jobs.batches import Array, arrays
+from ringwatch_jobs.blocks import Census
+from ringwatch_jobs.schemas import UNKNOWN
 from ringwatch_jobs.settings import Period
-from ringwatch_jobs.storage import Place, dataset
+from ringwatch_jobs.storage import Place, dataset, read_table
 from ringwatch_models.reference import NO_CATEGORY
 
 CONTENT = ["time", "source", "target", "amount", "links", "categories", "own"]
+# The `FACTS` of the transactions, with how many `rows` each stands for, and those of their label records.
+ROW_FACTS, RECORD_FACTS = "row-facts.parquet", "record-facts.parquet"
 
 
 def during(period: Period) -> ds.Expression:
     return period.holds(ds.field("time"))
+
+
+def census_of(folder: Place) -> Census:
+    facts = read_table(folder / ROW_FACTS).filter(ds.field("rows") > 0)
+    return Census(*arrays(facts.sort_by("last"), "last", "rows"))
+
+
+def labels_during(job: Job, period: Period) -> pa.Table:
+    """The `own` values of transactions, and their `label` at the run's end."""
+    rows = rows_during(job.scored_table, period, ["own", "time", "label"])
+    listed = read_table(job.table("ingest", "listed"), ["row", "label"])
+    matured = pc.if_else(pc.less(rows["time"], job.run.end - job.config.delay), rows["label"], UNKNOWN)
+    recorded = listed["label"].take(pc.index_in(rows["row"], listed["row"].combine_chunks()))
+    return pa.table({"own": rows["own"], "label": pc.coalesce(recorded, matured)})
 
 
 def rows_during(table: Place, period: Period, columns: list[str], rows: Array | None = None) -> pa.Table:

@@ -39,7 +39,9 @@ def sample_validation(
         )
         if len(drawn := shard.targets[draws < rates[shard.labels[shard.targets]]]):
             samples.append(
-                replace(shard, targets=drawn, weights=1 / rates[shard.labels[drawn]]).around_targets(LAYERS)
+                replace(shard, targets=drawn, weights=1 / rates[shard.labels[drawn]]).around_targets(LAYERS)[
+                    0
+                ]
             )
     return Reference.fit(*map(np.concatenate, zip(*rows, strict=True))), samples
 

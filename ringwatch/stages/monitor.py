@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ringwatch.clock import day_period, from_micros
 from ringwatch.errors import InputError
-from ringwatch.stages.ingested import describe_input, rows_during
+from ringwatch.stages.ingested import describe_input, labels_during, rows_during
 from ringwatch.stages.job import Job, Summary
 from ringwatch.workspace import read_json, write_json
 from ringwatch_jobs.schemas import FRAUD, UNKNOWN
@@ -58,9 +58,10 @@ def _describe(job: Job, day: date) -> dict[str, Any]:
         read_json(workspace.night(day)) if workspace.night(day).exists() else {},
         describe_input(job, period),
     )
-    rows = rows_during(
-        job.scored_table, period, ["own", "label", *["known"] * (job.config.kind != "transaction")]
-    )
+    if job.config.kind == "transaction":
+        rows = labels_during(job, period)
+    else:
+        rows = rows_during(job.scored_table, period, ["own", "label", "known"])
     labels = rows["label"].to_numpy()
     if "known" in rows.column_names:  # What the model was told is no test of it.
         labels = np.where(

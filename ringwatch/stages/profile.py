@@ -5,7 +5,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ringwatch.stages import tables
-from ringwatch.stages.job import Job, Summary, scored_name
+from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.split_checks import leak_message
 from ringwatch_jobs.frames import uniform
 from ringwatch_jobs.ingest.identity import CONTENT
@@ -18,7 +18,11 @@ HUBS, SAMPLE = 3, 20_000
 def profile(job: Job) -> Summary:
     config = job.config
     tables.prepare(job, job.inputs["ingest"].summary["rows"])
-    scored = tables.read(job, "ingest", scored_name(config))
+    scored = (
+        tables.labelled_transactions(job)
+        if config.kind == "transaction"
+        else tables.read(job, "ingest", "nodes")
+    )
     counts = {label: scored.where(F.col("label") == label).count() for label in (FRAUD, GENUINE)}
     strengths = dict(zip(config.feature_columns, _separations(scored, counts), strict=False))
     suspects = {name: found for name, found in strengths.items() if found >= SUSPECT_AP}

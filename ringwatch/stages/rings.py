@@ -42,10 +42,10 @@ def _members(job: Job) -> DataFrame:
     nights = nights.join(
         risky.where(F.col("role") == "alert").select(F.col("first").alias("night")), "night", "left_semi"
     ).checkpoint()
+    if config.kind == "transaction":
+        return grouping.transaction_rings(tables.labelled_transactions(job), risky, nights, config.payments)
     if config.graph:  # Its edges hold in every night.
         edges = tables.read(job, "ingest", "edges").withColumn("time", F.lit(periods[0].start))
     else:
         edges = tables.read(job, "ingest", "transactions")
-    if config.kind == "transaction":
-        return grouping.transaction_rings(edges, risky, nights, config.payments)
     return grouping.node_rings(tables.read(job, "ingest", "nodes"), edges, risky, nights, config.transactions)

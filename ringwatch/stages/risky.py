@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from ringwatch.clock import day_period
-from ringwatch.model_files import Model
 from ringwatch.stages.job import Job
-from ringwatch.stages.shard_files import stream_nodes
+from ringwatch.stages.stars import Stars
 from ringwatch_jobs.schemas import RISKY
 from ringwatch_jobs.settings import Period
 from ringwatch_models.shard import Array
@@ -26,14 +25,12 @@ def risky_rows(
     return pa.table([rows, *nights, scores, named, np.full(len(rows), roles is None)], schema=RISKY)
 
 
-def remembered_rows(job: Job, model: Model, days: list[date]) -> pa.Table:
+def remembered_rows(job: Job, stars: Stars, days: list[date]) -> pa.Table:
     found = [RISKY.empty_table()]
-    if job.config.kind == "transaction" and (recall := model.recall):
-        first, last = (day_period(day, job.run.zone) for day in (days[0], days[-1]))
-        for rows, nodes in stream_nodes(
-            job.inputs["graph"], model.layout, Period(first.start - job.config.lookback, last.end)
-        ):
-            scores = recall.calibration.probabilities(recall.trees.logits(nodes))
+    if job.config.kind == "transaction" and (recall := stars.model.recall):
+        period = Period.covering([day_period(day, job.run.zone) for day in days])
+        for rows, logits in stars.tree_logits(job.run.before(period, 1)):
+            scores = recall.calibration.probabilities(logits)
             found.append(
                 risky_rows(job, rows[scores >= recall.threshold], scores[scores >= recall.threshold], days)
             )

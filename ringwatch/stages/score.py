@@ -1,9 +1,7 @@
 """Score each day with its model, and export one Parquet file a day."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date
-from importlib import import_module
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -20,73 +18,92 @@ from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.predictions import Logits, cases_of, own_values
 from ringwatch.stages.risky import remembered_rows, risky_rows
 from ringwatch.stages.shard_files import NO_EDGES
-from ringwatch.stages.shard_scores import ShardScorer, ShardScores
+from ringwatch.stages.shard_scores import ShardScorer
+from ringwatch.stages.spreading import spread
+from ringwatch.stages.stars import Stars
 from ringwatch.workspace import timestamp, write_json
 from ringwatch_jobs.schemas import REASONS
 from ringwatch_jobs.settings import Period
-from ringwatch_jobs.storage import copy, publish, write_table
+from ringwatch_jobs.storage import Place, copy, publish, write_table
 from ringwatch_models.alerts import may_alert
+
+Models = dict[date, Stars]
 
 
 class Night(NamedTuple):
     day: date
-    export: pa.Table
+    version: str
+    counts: dict[str, int]
     risky: pa.Table
     drifts: dict[str, Any]
 
 
 def score(job: Job) -> Summary:
-    run, workspace, models = job.run, job.workspace, registry.models_for_days(job.run)
-    nights, risky = {}, []
-    for version, of_version in groupby(run.days, models.__getitem__):
-        days = list(of_version)
-        scorer = ShardScorer(
-            workspace, version, job.inputs["graph"], [day_period(day, run.zone) for day in days]
-        )
-        for night in _nights(job, scorer, days):
-            write_table(night.export, job.scratch / str(night.day))
-            counts = {"rows": len(night.export), "alerts": int(night.export["alert"].to_numpy().sum())}
-            described = describe_input(job, day_period(night.day, run.zone))
-            nights[night.day] = {
-                "date": str(night.day),
-                "model_version": version,
-                **counts,
-                **described,
-                **night.drifts,
-            }
-            risky.append(night.risky)
-        if not run.shadow:
-            risky.append(remembered_rows(job, scorer.model, days))
+    run, workspace, stars = job.run, job.workspace, _prepared(job)
+    nights = _score_days(job, stars)
+    risky = [night.risky for night in nights]
+    for _, together in groupby(nights, lambda night: night.version):
+        days = [night.day for night in together]
+        risky.append(remembered_rows(job, stars[days[0]], days))
     write_table(pa.concat_tables(risky), job.folder / "risky.parquet")
+    described = {night.day: describe_input(job, day_period(night.day, run.zone)) for night in nights}
 
     # Every day is ready before the first is published.
-    published = [workspace.scores(day, run.shadow) for day in run.days]
-    for day, facts in nights.items():
+    for day, version, counts, _, drifts in nights:
         _replace_export(job, day)
-        if not run.shadow:
-            write_json(workspace.night(day), facts)
-            published.append(workspace.night(day))
-    scored, alerts = (sum(facts[name] for facts in nights.values()) for name in ("rows", "alerts"))
-    headline = f"{scored:,} scores and {alerts:,} alerts by model {', '.join(dict.fromkeys(models.values()))}"
-    learned = scorer.model.layout.relations
+        facts = {"date": str(day), "model_version": version, **counts, **described[day], **drifts}
+        write_json(workspace.night(day), facts)
+    return _summary(job, nights, stars, [*map(workspace.scores, run.days), *map(workspace.night, run.days)])
+
+
+def shadow(job: Job) -> Summary:
+    nights = _score_days(job, stars := _prepared(job))
+    for night in nights:
+        _replace_export(job, night.day)
+    return _summary(job, nights, stars, [job.workspace.scores(day, job.run.shadow) for day in job.run.days])
+
+
+def _prepared(job: Job) -> Models:
+    models = registry.models_for_days(job.run)
+    prepared: Models = {}
+    for version in dict.fromkeys(models.values()):
+        stars = Stars(job.workspace, version, job.inputs["graph"], job.folder)
+        days = [day for day in job.run.days if models[day] == version]
+        stars.prepare(
+            job, Period.covering([day_period(day, job.run.zone) for day in days]), not job.run.shadow
+        )
+        prepared |= dict.fromkeys(days, stars)
+    return prepared
+
+
+def _score_days(job: Job, stars: Models) -> list[Night]:
+    """Each day's export waits in the scratch folder."""
+    nights: list[Night] = []
+    for _, together in groupby(job.run.days, lambda day: stars[day].version):
+        days = list(together)
+        nights += _nights(
+            job, ShardScorer(stars[days[0]], [day_period(day, job.run.zone) for day in days]), days
+        )
+    return nights
+
+
+def _summary(job: Job, nights: list[Night], stars: Models, published: list[Place]) -> Summary:
+    scored, alerts = (sum(night.counts[name] for night in nights) for name in ("rows", "alerts"))
+    versions = ", ".join(dict.fromkeys(night.version for night in nights))
+    headline, learned = (
+        f"{scored:,} scores and {alerts:,} alerts by model {versions}",
+        stars[nights[-1].day].model.layout.relations,
+    )
     if learned != NO_EDGES and (new := sorted(set(job.inputs["graph"].summary["relations"]) - set(learned))):
         headline += f"; left out until a model learns them: {', '.join(map(repr, new))}"
-    return {"headline": headline, "published": workspace.listed(*published)}
-
-
-def _score_shards(job: Job, scorer: ShardScorer) -> list[ShardScores]:
-    if job.config.spark.score_on_executors:
-        # A fresh copy holds no model yet, so each executor loads its own.
-        parts = import_module("ringwatch.stages.tables").on_executors(
-            job.config, replace(scorer), len(scorer.shards)
-        )
-    else:
-        parts = map(scorer, range(len(scorer.shards)))
-    return list(filter(None, parts))
+    return {"headline": headline, "published": job.workspace.listed(*published)}
 
 
 def _nights(job: Job, scorer: ShardScorer, days: list[date]) -> Iterator[Night]:
-    model, parts, whole = scorer.model, _score_shards(job, scorer), Period.covering(scorer.days)
+    model, whole = scorer.model, Period.covering(scorer.days)
+    parts = list(
+        filter(None, spread(job.config, job.config.spark.score_on_executors, scorer, scorer.parts()))
+    )
     found = Logits.joined([part.logits for part in parts], model.scorers)
     scores, own = model.scores(found.logits), own_values(job.scored_table, whole, found.rows)
     high = scores >= model.threshold
@@ -99,12 +116,12 @@ def _nights(job: Job, scorer: ShardScorer, days: list[date]) -> Iterator[Night]:
     added = {
         "score": scores,
         "alert": alerts,
-        "model_version": pa.repeat(scorer.version, len(own)),
+        "model_version": pa.repeat(scorer.stars.version, len(own)),
         "reasons": reasons,
     }
     exports = pa.table(
         dict(zip(own.column_names, own.columns, strict=True)) | added,
-        metadata={registry.VERSION_KEY: scorer.version},
+        metadata={registry.VERSION_KEY: scorer.stars.version},
     )
     for at, (day, period) in enumerate(zip(days, scorer.days, strict=True)):
         of_day = period.holds(found.times)
@@ -122,12 +139,11 @@ def _nights(job: Job, scorer: ShardScorer, days: list[date]) -> Iterator[Night]:
             job, found.rows[chosen], scores[chosen], [day], np.where(alerts[chosen], "alert", "suppressed")
         )
         counts = [sum(of_column) for of_column in zip(*(part.counts[at] for part in parts), strict=True)]
-        yield Night(
-            day,
-            export if job.config.kind == "transaction" else export.sort_by("id"),
-            risky,
-            _drifts(model, counts),
+        write_table(
+            export if job.config.kind == "transaction" else export.sort_by("id"), job.scratch / str(day)
         )
+        totals = {"rows": len(export), "alerts": int(alerts[of_day].sum())}
+        yield Night(day, scorer.stars.version, totals, risky, _drifts(model, counts))
 
 
 def _drifts(model: Model, counts: list[Any]) -> dict[str, Any]:

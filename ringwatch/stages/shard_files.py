@@ -1,7 +1,7 @@
 """Read the shards that Spark wrote, one at a time, as the arrays that the detector takes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -11,11 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from ringwatch.stages.ingested import during
 from ringwatch.workspace import Output
-from ringwatch_jobs.batches import arrays, running_total
+from ringwatch_jobs.batches import arrays, matrix, running_total
 from ringwatch_jobs.schemas import EDITED, FRAUD, UNKNOWN
-from ringwatch_jobs.settings import Period
 from ringwatch_jobs.storage import children, dataset
 from ringwatch_models.shard import Array, Shard
 from ringwatch_models.summaries import with_summaries
@@ -40,14 +38,16 @@ class Layout(NamedTuple):
 
 
 class Loaded(NamedTuple):
-    """A shard and, of each node: its row, its time, and whether it or its source is known
-    to be compromised.
+    """A shard; the row and time of each node, and whether it or its source is known to be compromised.
+
+    `sender_rows` are the rows that the shard's senders stand for.
     """
 
     shard: Shard
     rows: Array
     times: Array
     compromised: Array
+    sender_rows: Array
 
 
 class ShardFiles(Sequence[Shard]):
@@ -61,11 +61,11 @@ class ShardFiles(Sequence[Shard]):
         self._split, self._summarised = split, graph.summary["summarised"]
         table, stored = graph.folder / "shards", Layout.of(graph.summary)
         features, relations = wanted or stored
-        self._features = _places(features, stored.features)
+        self._features = places_of(features, stored.features)
         assert min(self._features) >= 0
         self._fraud_by_source = [] if self._summarised else [features.index(FRAUD_BY_SOURCE)]
-        self._relations = _places(relations, stored.relations)
-        self._edited = _places([EDITED + name for name in relations], stored.relations)
+        self._relations = places_of(relations, stored.relations)
+        self._edited = places_of([EDITED + name for name in relations], stored.relations)
         is_target = (ds.field("split") == split) & ds.field("weight").is_valid()
         folders = sorted(children(table), key=lambda folder: int(folder.name.partition("=")[2]))
         self._datasets = [data for data in map(dataset, folders) if data.count_rows(filter=is_target)]
@@ -103,7 +103,7 @@ class ShardFiles(Sequence[Shard]):
         inside = running_total(places.is_valid().to_numpy())
         whole = Shard(
             numbers=_numbers(data, rows, self._features),
-            categories=_matrix(light["categories"]),
+            categories=matrix(light["categories"]),
             offsets=inside[running_total(pc.list_value_length(by_relation).to_numpy())],
             senders=places.drop_null().to_numpy().copy(),
             relations=len(by_relation) // len(rows),
@@ -120,28 +120,10 @@ class ShardFiles(Sequence[Shard]):
         compromised = (light["known"].to_numpy() == FRAUD) | np.isfinite(
             shard.numbers[:, self._fraud_by_source]
         ).any(1)
-        return Loaded(shard, rows, times, compromised)
+        return Loaded(shard, rows, times, compromised, rows)
 
 
-def stream_nodes(graph: Output, wanted: Layout, period: Period) -> Iterator[tuple[Array, Shard]]:
-    """Every node of a period once, a batch at a time and without its edges: the rows, and their features."""
-    columns, nothing = _places(wanted.features, graph.summary["features"]), np.empty(0)
-    table = graph.folder / graph.summary["every_node"]
-    names = ["row", "numbers", "history", "categories"]
-    for batch in (
-        dataset(table).to_batches(names, filter=during(period), batch_size=BATCH_ROWS)
-        if children(table)
-        else ()
-    ):
-        if len(batch):
-            features = _features(batch).take(columns, axis=1), _matrix(batch["categories"])
-            yield (
-                batch["row"].to_numpy(),
-                Shard(*features, nothing, nothing, 0, nothing, np.arange(len(batch)), nothing),
-            )
-
-
-def _places(wanted: list[str], stored: list[str]) -> list[int]:
+def places_of(wanted: list[str], stored: list[str]) -> list[int]:
     """-1 for a name that is not stored. A user's column may share its name with a feature of ours."""
     places: defaultdict[str, list[int]] = defaultdict(list)
     for at, name in enumerate(stored):
@@ -154,20 +136,17 @@ def _numbers(data: ds.Dataset, rows: Array, columns: list[int]) -> Array:
     if (numbers := _NUMBERS.get(key := (*data.files, *columns))) is None:
         numbers = np.empty((len(rows), len(columns)), np.float32)
         for batch in data.to_batches(["row", "numbers", "history"], batch_size=BATCH_ROWS, use_threads=False):
-            if len(batch):
-                numbers[np.searchsorted(rows, batch["row"].to_numpy())] = _features(batch).take(
-                    columns, axis=1
-                )
+            numbers[np.searchsorted(rows, batch["row"].to_numpy())] = features_of(pa.table(batch), columns)
         _NUMBERS[key] = numbers
     return numbers
 
 
-def _features(batch: pa.RecordBatch) -> Array:
-    packed = batch["history"].cast(pa.binary(len(batch["history"][0].as_py())))
-    history = np.frombuffer(packed.buffers()[1], np.float32).reshape(len(batch), -1)
-    return np.hstack([_matrix(batch["numbers"]), history])
-
-
-def _matrix(lists: pa.Array | pa.ChunkedArray) -> Array:
-    values = pc.list_flatten(lists).to_numpy(zero_copy_only=False)
-    return values.reshape(len(lists), len(values) // len(lists))
+def features_of(nodes: pa.Table, columns: list[int]) -> Array:
+    found, done = np.empty((len(nodes), len(columns)), np.float32), 0
+    for batch in filter(len, nodes.to_batches(BATCH_ROWS)):
+        history = matrix(batch["history"], len(batch["history"][0].as_py()) // found.itemsize)
+        np.hstack([matrix(batch["numbers"]), history]).take(
+            columns, 1, found[done : done + len(batch)], "clip"
+        )
+        done += len(batch)
+    return found

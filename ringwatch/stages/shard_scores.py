@@ -1,16 +1,18 @@
 """All that scoring does with one shard. It runs in the stage's own process, or on a Spark executor."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ringwatch.model_files import Model, load_model
+from ringwatch.model_files import Model
 from ringwatch.reasons.writing import Facts, find_facts
 from ringwatch.stages.predictions import Logits, targets_during
-from ringwatch.stages.shard_files import ShardFiles
-from ringwatch.workspace import Output, Workspace
+from ringwatch.stages.shard_files import Loaded, ShardFiles
+from ringwatch.stages.stars import Stars
+from ringwatch_jobs.blocks import Block
 from ringwatch_jobs.settings import Period
 from ringwatch_models.shard import Array
 
@@ -25,21 +27,30 @@ class ShardScores(NamedTuple):
 
 @dataclass(frozen=True)
 class ShardScorer:
-    workspace: Workspace
-    version: str
-    graph: Output
+    """Scores the `days` with one model, a part at a time: a shard or, of transactions, a block."""
+
+    stars: Stars
     days: list[Period]
 
-    @cached_property
+    @property
     def model(self) -> Model:
-        return load_model(self.workspace, self.version)
+        return self.stars.model
+
+    def parts(self) -> Sequence[Any]:
+        if self.stars.graph.summary["summarised"]:
+            return range(len(self._shards))
+        return self.stars.parts(Block.of(Period.covering(self.days)))
+
+    def load(self, part: Any) -> Loaded:
+        loaded = self._shards.load(part) if isinstance(part, int) else self.stars.load(*part)
+        return targets_during(loaded, Period.covering(self.days))
 
     @cached_property
-    def shards(self) -> ShardFiles:
-        return ShardFiles(self.graph, "score", self.model.layout)
+    def _shards(self) -> ShardFiles:
+        return ShardFiles(self.stars.graph, "score", self.model.layout)
 
-    def __call__(self, index: int) -> ShardScores | None:
-        model, loaded = self.model, targets_during(self.shards.load(index), Period.covering(self.days))
+    def __call__(self, part: Any) -> ShardScores | None:
+        model, loaded = self.model, self.load(part)
         shard = loaded.shard
         if not len(shard.targets):
             return None

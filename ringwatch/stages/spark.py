@@ -1,5 +1,7 @@
 """The Spark stages after ingest: read workspace tables, call the jobs, write workspace tables."""
 
+from functools import partial
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -7,8 +9,10 @@ from ringwatch.stages import tables
 from ringwatch.stages.inputs import INPUTS
 from ringwatch.stages.inputs.interface import Input
 from ringwatch.stages.job import Job, Summary
+from ringwatch.stages.spreading import spread
 from ringwatch_jobs import edits as editing
 from ringwatch_jobs.graph import shards
+from ringwatch_jobs.graph.filling import fill_shards
 from ringwatch_jobs.schemas import EDITED
 from ringwatch_jobs.statistics import graph_statistics
 from ringwatch_jobs.storage import children, spark_uri
@@ -17,7 +21,7 @@ from ringwatch_models.settings import LAYERS
 
 
 def graph(job: Job) -> Summary:
-    return _write_shards(job, _prepare(job), edits=None)
+    return _write_graph(job, edits=None)
 
 
 def walks(job: Job) -> Summary:
@@ -32,10 +36,11 @@ def walks(job: Job) -> Summary:
 
 def rebuild(job: Job) -> Summary:
     """The training graph with TGEditor's edits."""
-    kind, edits, counts = _prepare(job), tables.read(job, "augment", "edits"), job.inputs["augment"].summary
+    edits, counts = tables.read(job, "augment", "edits"), job.inputs["augment"].summary
+    _prepare(job)
     rows = tables.read(job, "ingest", "transactions")
     tables.write(job, "edits", editing.name_edits(rows, edits, job.config.payments.shared_ids))
-    return _write_shards(job, kind, edits) if counts["edits"] else {"headline": "no edits"}
+    return _write_graph(job, edits) if counts["edits"] else {"headline": "no edits"}
 
 
 def statistics(job: Job) -> Summary:
@@ -54,29 +59,33 @@ def _prepare(job: Job) -> Input:
     return INPUTS[job.config.kind]
 
 
-def _write_shards(job: Job, kind: Input, edits: DataFrame | None) -> Summary:
+def _write_graph(job: Job, edits: DataFrame | None) -> Summary:
     config, ingested = job.config, job.inputs["ingest"].summary
     features, relations = ingested["features"], ingested["relations"]
     summarised = config.kind != "transaction"
     if summarised and edits is not None:
         relations = [*relations, *(EDITED + name for name in relations)]
-    genuine_rate = 1.0
+    # Transactions are scored without shards, and a small night of them needs no Spark here.
+    kind = _prepare(job) if summarised or job.run.kind != "score" else INPUTS[config.kind]
+    headline = f"{len(features)} features, {len(relations)} relations"
+    if (marks := kind.write_nodes(job, relations, edits)) is not None:
+        count = _write_shards(job, marks)
+        headline += f", {count} shard{'s' * (count != 1)}"
+    return {"headline": headline, "features": features, "relations": relations, "summarised": summarised}
+
+
+def _write_shards(job: Job, marks: DataFrame) -> int:
+    config, ingested, genuine_rate = job.config, job.inputs["ingest"].summary, 1.0
     if counts := ingested["splits"].get("train"):
         room = max(config.limits.training_rows - counts["fraud"], counts["fraud"])
         genuine_rate = min(room / counts["genuine"], 1.0)
-    nodes = shards.choose_targets(kind.nodes(job, relations, edits), genuine_rate, config.seed)
+    marks, nodes = shards.choose_targets(marks, genuine_rate, config.seed), job.folder / "nodes"
     if is_cut := ingested["nodes"] > config.limits.shard_rows:
-        nodes = tables.write(job, "nodes", shards.one_shard(nodes)).drop("shard")
-    cut = shards.cut_shards(nodes, LAYERS, config.limits.shard_rows) if is_cut else shards.one_shard(nodes)
-    cut.write.partitionBy("shard").option("parquet.enable.dictionary", False).parquet(
-        spark_uri(job.folder / "shards")
+        members = shards.cut_shards(marks, tables.read_files(job, [nodes]), LAYERS, config.limits.shard_rows)
+    else:
+        members = shards.in_one_shard(marks)
+    members.sortWithinPartitions("row").write.parquet(spark_uri(job.scratch / "members"))
+    spread(
+        config, is_cut, partial(fill_shards, job.scratch / "members", job.folder / "shards"), children(nodes)
     )
-    count = len(children(job.folder / "shards"))
-    headline = f"{len(features)} features, {len(relations)} relations, {count} shard{'s' * (count != 1)}"
-    return {
-        "headline": headline,
-        "features": features,
-        "relations": relations,
-        "summarised": summarised,
-        "every_node": "nodes" if is_cut else "shards",
-    }
+    return len(children(job.folder / "shards"))

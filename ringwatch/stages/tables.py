@@ -1,8 +1,6 @@
 """The workspace's tables, as Spark reads and writes them."""
 
-from collections.abc import Callable
 from datetime import date
-from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -10,8 +8,9 @@ from ringwatch.config import Config
 from ringwatch.stages.job import Job
 from ringwatch.workspace import Workspace
 from ringwatch_jobs.frames import literal_path
+from ringwatch_jobs.ingest.labels import labelled
 from ringwatch_jobs.session import size_shuffles, start_spark
-from ringwatch_jobs.storage import spark_uri
+from ringwatch_jobs.storage import Place, spark_uri
 
 
 def session(config: Config) -> SparkSession:
@@ -26,14 +25,19 @@ def prepare(job: Job, rows: int) -> None:
 
 
 def read(job: Job, stage: str, name: str) -> DataFrame:
-    return session(job.config).read.parquet(literal_path(job.table(stage, name)))
+    return read_files(job, [job.table(stage, name)])
+
+
+def read_files(job: Job, places: list[Place]) -> DataFrame:
+    return session(job.config).read.parquet(*map(literal_path, places))
+
+
+def labelled_transactions(job: Job) -> DataFrame:
+    """Where labels are on transactions: with their events, and the `label` at the run's end."""
+    rows, listed = (read(job, "ingest", name) for name in ("transactions", "listed"))
+    return labelled(rows, listed, job.config.delay, job.run.end)
 
 
 def write(job: Job, name: str, frame: DataFrame) -> DataFrame:
     frame.write.parquet(spark_uri(job.folder / name))
     return frame.sparkSession.read.schema(frame.schema).parquet(literal_path(job.folder / name))
-
-
-def on_executors(config: Config, work: Callable[[int], Any], count: int) -> list[Any]:
-    """One task for each number below `count`."""
-    return session(config).sparkContext.parallelize(range(count), max(count, 1)).map(work).collect()

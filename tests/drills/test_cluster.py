@@ -52,7 +52,9 @@ def test_it_gives_what_local_mode_gives_even_when_a_worker_dies(trained, cluster
         return {file: file.stat().st_mtime_ns for file in Path(ringwatch_jobs.__file__).parent.rglob("*.nbc")}
 
     (spark, workers), kernels = cluster, compiled()
-    project = trained.copy(tmp_path / "project", with_models=False).configure(spark=spark)
+    project = trained.copy(tmp_path / "project", with_models=False).configure(
+        spark=spark, limits={"block_rows": 500}
+    )
     training = project.start("train", "--as-of", DAY)
     wait_for(lambda: list(project.work.glob("runs/train-*/rebuild/*/edits")), 900)
     assert all(list((tmp_path / name).glob("app-*")) for name in "ab")
@@ -60,11 +62,9 @@ def test_it_gives_what_local_mode_gives_even_when_a_worker_dies(trained, cluster
     finishes(training)
     assert project.models()[0].name == trained.models()[0].name
 
-    project.configure(
-        spark={"score_on_executors": True}, limits={"shard_rows": 2000, "partition_edges": 1000}
-    )
+    project.configure(spark={"score_on_executors": True}, limits={"partition_edges": 1000})
     finishes(project.start("score", "--date", DAY, "--to", "2026-02-13"))
-    assert len(list(project.work.glob("runs/score-*/graph/*/shards/shard=*"))) > 1
+    assert len(list(project.work.glob("runs/score-*/graph/*/nodes/*"))) > 1
     pd.testing.assert_frame_equal(project.scores(), trained.scores(), atol=1e-9)
     pd.testing.assert_frame_equal(project.rings(), trained.rings(), atol=1e-9)
 

@@ -4,7 +4,7 @@ import pytest
 
 from ringwatch_jobs.durations import DAY, HOUR
 from ringwatch_jobs.edits import unedited
-from ringwatch_jobs.graph.flows import describe_flows
+from ringwatch_jobs.nodes.account_flows import payment_flows
 
 A, B, C, D = 1, 2, 3, 2**62
 
@@ -15,7 +15,7 @@ def flows(spark, *payments):
     frame = spark.createDataFrame(
         rows, "row long, time long, source long, target long, amount double, asks boolean"
     )
-    return describe_flows(unedited(frame), 10 * DAY).toPandas().set_index("row").sort_index()
+    return payment_flows(unedited(frame), 10 * DAY).toPandas().set_index("row").sort_index()
 
 
 def test_a_cycle_counts_once_and_only_in_time_order(spark):

@@ -1,5 +1,7 @@
 """The history kernel against a row-by-row reading of rules 1 and 2."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pyarrow as pa
 from hypothesis import assume, given, settings
@@ -7,9 +9,11 @@ from hypothesis import strategies as st
 
 from ringwatch_jobs.batches import whole_keys
 from ringwatch_jobs.durations import DAY, HOUR, SECOND
+from ringwatch_jobs.graph.grouped import by_key
 from ringwatch_jobs.graph.history import describe_history
 from ringwatch_jobs.graph.layout import history_features, windows
 from ringwatch_jobs.graph.newest import LEAST_DEVIATION, NEWEST
+from ringwatch_jobs.schemas import NO_KEY
 
 HISTORY, DELAY, NEIGHBOURS = 40 * HOUR, 3 * HOUR, 2
 SCHEMA = pa.schema(
@@ -17,6 +21,7 @@ SCHEMA = pa.schema(
         **dict.fromkeys(("key", "party", "time", "row"), pa.int64()),
         "amount": pa.float64(),
         **dict.fromkeys(("asks", "real", "linkable", "eligible"), pa.bool_()),
+        "seen_as": pa.int8(),
         "label_times": pa.list_(pa.int64()),
         "label_values": pa.list_(pa.int8()),
     }
@@ -30,16 +35,17 @@ def tables(draw):
     for key, hour in sorted(random.integers([3, 70], size=(draw(st.integers(1, 250)), 2)).tolist()):
         real = random.random() < 0.9
         events = np.sort(random.integers(hour, hour + 12, random.integers(4) * real)) * HOUR
+        seen_as = random.integers(-1, 2) if real and not len(events) else -1
         values = (
             *(
                 key,
-                random.choice([None, 7, 8, 2**62, 2**62 + 1]),
+                random.choice([NO_KEY, 7, 8, 2**62, 2**62 + 1]),
                 hour * HOUR,
                 len(rows),
                 random.choice([None, 0, -12.5, 0.1, 30, 999.99]),
             ),
             *(random.random() < 0.9, real, random.random() < 0.9, random.random() < 0.7),
-            *(events, random.integers(-1, 2, len(events)).tolist()),
+            *(seen_as, events, random.integers(-1, 2, len(events)).tolist()),
         )
         rows.append(dict(zip(SCHEMA.names, values, strict=True)))
     return rows
@@ -47,7 +53,7 @@ def tables(draw):
 
 def label_at(row, time):
     return [
-        -1,
+        row["seen_as"] if row["time"] + DELAY < time else -1,
         *(label for at, label in zip(row["label_times"], row["label_values"], strict=True) if at < time),
     ][-1]
 
@@ -65,7 +71,7 @@ def amounts(found):
 
 
 def parties(found):
-    return len({row["party"] for row in found} - {None})
+    return len({row["party"] for row in found} - {NO_KEY})
 
 
 def of_newest_rows(rows, now, own):
@@ -134,15 +140,17 @@ def brute_force(rows, me):
 
 
 def describe(rows):
-    found = describe_history(pa.RecordBatch.from_pylist(rows, SCHEMA), HISTORY, DELAY, NEIGHBOURS)
-    return {row["row"]: row for row in found.to_pylist()}
+    members = pa.RecordBatch.from_pylist(rows, SCHEMA)
+    pairs = by_key(members.sort_by("time"), members.filter(members["asks"]).sort_by("time"))
+    found = (describe_history(*pair, HISTORY, DELAY, NEIGHBOURS).to_pylist() for pair in pairs)
+    return {row["row"]: row for part in found for row in part}
 
 
 @given(tables())
 @settings(max_examples=60)
 def test_matches_brute_force(rows):
     found = describe(rows)
-    assert list(found) == [row["row"] for row in rows if row["asks"]]
+    assert sorted(found) == [row["row"] for row in rows if row["asks"]]
     for number, ours in found.items():
         features, newest, frauds = brute_force(rows, rows[number])
         assert len(features) == len(history_features(HISTORY))
@@ -164,6 +172,14 @@ def test_later_rows_later_labels_and_other_keys_change_no_bit(rows, hour):
             row["amount"] = 1e300
     assume(known)
     assert describe(known).items() <= describe(rows).items()
+
+
+@given(tables())
+@settings(max_examples=10)
+def test_a_huge_key_is_asked_in_parts_with_the_same_result(rows):
+    whole = describe(rows)
+    with patch("ringwatch_jobs.graph.grouped.ROWS_THAT_FIT_THE_CACHE", 3):
+        assert describe(rows) == whole
 
 
 @given(st.lists(st.integers(0, 5)), st.integers(1, 7))

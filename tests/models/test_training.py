@@ -12,7 +12,7 @@ from ringwatch_models.h2fdetector import Adjacency
 from ringwatch_models.h2fdetector.heads import MISSING
 from ringwatch_models.leaks import copies_label
 from ringwatch_models.settings import DetectorSettings
-from ringwatch_models.shard import Shard
+from ringwatch_models.shard import Shard, Star
 from ringwatch_models.stack import Stack
 from ringwatch_models.training import profile_training, train_detector
 from ringwatch_models.trees import train_trees
@@ -130,6 +130,16 @@ def test_a_neighbourhood_gives_the_logits_of_the_whole_graph(fit):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="promised on a CPU only")
+@pytest.mark.parametrize("preset", ["default", "paper", "gat"])
+def test_kept_states_give_the_logits_of_the_whole_neighbourhood(preset):
+    detector, shard = train([make_shard(0)], epochs=1, preset=preset).detector, make_shard(5)
+    star = Star(**vars(shard))
+    for layer in range(2):
+        star = replace(star, states=(*star.states, detector.states(star)))
+        assert star.states[layer].shape == (NODES, detector.state_width(layer))
+    np.testing.assert_allclose(detector.logits(star), detector.logits(shard), atol=1e-5)
+
+
 def test_an_interrupted_training_resumes_to_the_same_model():
     class Interrupted(list):
         def load(self):

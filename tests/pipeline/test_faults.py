@@ -91,12 +91,12 @@ def test_a_stage_that_dies_leaves_its_last_output_whole(project, monkeypatch):
     assert project.run(*SCORE) == 0
     before, shards = project.published(), list(project.work.glob("runs/score-*/graph/*"))
 
-    def die_after_writing(job, kind, edits):
-        write_shards(job, kind, edits)
+    def die_after_writing(job, edits):
+        write_graph(job, edits)
         raise RuntimeError("lost an executor")
 
-    write_shards = spark._write_shards
-    monkeypatch.setattr(spark, "_write_shards", die_after_writing)
+    write_graph = spark._write_graph
+    monkeypatch.setattr(spark, "_write_graph", die_after_writing)
     with pytest.raises(RuntimeError, match="lost an executor"):
         project.configure(seed=1).run(*SCORE)
     assert project.published() == before

@@ -70,7 +70,7 @@ def test_a_ring_keeps_its_id_as_it_grows_without_the_night_before(planted, tmp_p
         10044: "ring-10040",
         10049: "ring-10045",
     }
-    assert project.configure(limits={"shard_rows": 700}).run("score", "--date", DAY, "--to", NEXT) == 0
+    assert project.configure(limits={"block_rows": 700}).run("score", "--date", DAY, "--to", NEXT) == 0
     pd.testing.assert_frame_equal(project.rings(NEXT), alone)
     pd.testing.assert_frame_equal(project.rings(), planted.rings())
 

@@ -1,5 +1,6 @@
 """A score, and a model, depend on nothing from their future and on no accident of storage."""
 
+import shutil
 from datetime import timedelta
 
 import numpy as np
@@ -64,15 +65,16 @@ def test_a_score_does_not_depend_on_rows_beyond_its_reach(trained, project):
     assert_same_scores(project.scores(), trained.scores())
 
 
-def test_a_score_does_not_depend_on_shards_partitions_or_the_days_scored_with_it(
+def test_a_score_does_not_depend_on_blocks_partitions_or_the_days_scored_with_it(
     trained, project, monkeypatch
 ):
     assert project.run("score", "--date", "2026-02-13") == 0
     last_alone = project.scores("2026-02-13")
-    project.configure(limits={"shard_rows": 2000})
+    project.configure(limits={"block_rows": 400})
+    shutil.rmtree(project.work / "runs")
     monkeypatch.setattr("ringwatch_jobs.session.ROWS_PER_PARTITION", 800)
     assert project.run("score", "--date", DAY, "--to", "2026-02-13") == 0
-    assert len(list(project.work.glob("runs/score-*-to-*/graph/*/shards/shard=*"))) > 2
+    assert len(list(project.work.glob("runs/score-*-to-*/graph/*/nodes/*"))) > 2
     assert_same_scores(project.scores(), trained.scores())
     assert_same_scores(project.scores("2026-02-13"), last_alone)
 
@@ -82,6 +84,7 @@ def test_a_model_does_not_depend_on_its_future_on_row_order_or_on_partitions(tra
     project = trained.copy(tmp_path / "project", with_models=False)
     rewrite_future(project, AS_OF, np.random.default_rng(0))
     monkeypatch.setattr("ringwatch_jobs.session.ROWS_PER_PARTITION", 2000)
+    project.configure(limits={"block_rows": 200})
     assert project.run("train", "--as-of", DAY) == 0
     (ours,), (theirs,) = project.models(), trained.models()
     assert (ours / "weights.safetensors").read_bytes() == (theirs / "weights.safetensors").read_bytes()

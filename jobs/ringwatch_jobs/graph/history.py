@@ -5,56 +5,74 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numba import njit
 
-from ringwatch_jobs.batches import Array, arrays, count_before, lists_at, newest_positions, running_total
+from ringwatch_jobs.batches import (
+    Array,
+    arrays,
+    count_before,
+    lists_at,
+    newest_positions,
+    rows_as_bytes,
+    running_total,
+)
 from ringwatch_jobs.durations import SECOND
 from ringwatch_jobs.graph.known_labels import KnownLabels, sweep_labels
 from ringwatch_jobs.graph.layout import windows
 from ringwatch_jobs.graph.newest import LEAST_DEVIATION, compare, describe_labels, describe_rows
-from ringwatch_jobs.schemas import ROW
+from ringwatch_jobs.schemas import NO_KEY, ROW, UNKNOWN
 
-HISTORY = pa.schema({"row": ROW, "features": pa.binary(), "newest": pa.list_(ROW), "frauds": pa.list_(ROW)})
+HISTORY = pa.schema(
+    {"row": ROW, "features": pa.large_binary(), "newest": pa.list_(ROW), "frauds": pa.list_(ROW)}
+)
 LARGEST_AMOUNT = 1e13
 FRACTION = 2.0**32
 
 
-def describe_history(batch: pa.RecordBatch, history: int, delay: int, neighbours: int) -> pa.RecordBatch:
-    """`batch` holds whole keys, sorted by key, time and row.
+def describe_history(
+    members: pa.RecordBatch, queries: pa.RecordBatch, history: int, delay: int, neighbours: int
+) -> pa.RecordBatch:
+    """Both are sorted by key and time, and `members` has every row of the queries' keys.
 
-    A row with `asks` gets an output row. Features count the `real` rows; neighbours are `linkable` ones.
+    Features count the `real` members; neighbours are `linkable` ones.
     """
-    key, time, row, amount, asks, real, linkable = arrays(
-        batch, "key", "time", "row", "amount", "asks", "real", "linkable"
-    )
-    amount = np.clip(amount, -LARGEST_AMOUNT, LARGEST_AMOUNT)
-    query_key, now = key[asks], time[asks]
+    query_key, now, own = arrays(queries, "key", "time", "amount")
 
-    def positions(members: Array, lookbacks: list[int]) -> Array:
-        keys, times = key[members], time[members]
+    def positions(rows: pa.RecordBatch, lookbacks: list[int]) -> Array:
+        keys, times = arrays(rows, "key", "time")
         return np.stack([count_before(keys, times, query_key, now - back) for back in lookbacks], axis=1)
 
+    real, linkable = (
+        members.filter(members[mark]) if members[mark].false_count else members
+        for mark in ("real", "linkable")
+    )
     spans = windows(history)
     ends, starts = positions(real, [0])[:, 0], positions(real, spans)
     # A window for labels begins where labels begin to exist.
     label_starts = positions(real, [min(delay + span, history) for span in spans])
-    members = batch.filter(real)
-    known = _known_labels(members, query_key, now, label_starts, ends, neighbours)
-    features = _features(members, amount[real], now, amount[asks], starts, ends, known)
+    owners, keys, at, labels = _label_events(real, delay)
+    events_before = count_before(keys, at, query_key, now)
+    known = sweep_labels(len(real), owners, labels, events_before, label_starts, ends, neighbours)
+    amounts, own = (
+        np.clip(found, -LARGEST_AMOUNT, LARGEST_AMOUNT) for found in (*arrays(real, "amount"), own)
+    )
+    features = _features(real, amounts, now, own, starts, ends, known)
 
     first_linkable, end_linkable = positions(linkable, [history, 0]).T
-    newest = newest_positions(first_linkable, end_linkable, neighbours)
-    lists = [lists_at(row[linkable], newest), lists_at(row[real], known.newest_frauds)]
-    return pa.record_batch([row[asks], _packed(features), *lists], schema=HISTORY)
+    newest = lists_at(linkable["row"].to_numpy(), newest_positions(first_linkable, end_linkable, neighbours))
+    lists = [newest, lists_at(real["row"].to_numpy(), known.newest_frauds)]
+    return pa.record_batch([queries["row"], rows_as_bytes(features), *lists], schema=HISTORY)
 
 
-def _known_labels(
-    members: pa.RecordBatch, query_key: Array, now: Array, starts: Array, ends: Array, keep: int
-) -> KnownLabels:
+def _label_events(members: pa.RecordBatch, delay: int) -> list[Array]:
+    """The member, key, time and label of each event, by key and time."""
+    keys, times, seen_as = arrays(members, "key", "time", "seen_as")
+    matured = np.flatnonzero(seen_as != UNKNOWN)
+    usual = (matured, keys[matured], times[matured] + delay, seen_as[matured])
     owners = pc.list_parent_indices(members["label_times"]).to_numpy()
     at, labels = (members[name].flatten().to_numpy() for name in ("label_times", "label_values"))
-    keys = members["key"].to_numpy()[owners]
-    order = np.lexsort((at, keys))
-    events_before = count_before(keys[order], at[order], query_key, now)
-    return sweep_labels(len(members), owners[order], labels[order], events_before, starts, ends, keep)
+    order = np.lexsort((at, keys[owners]))
+    listed = [column[order] for column in (owners, keys[owners], at, labels)]
+    places = count_before(*usual[1:3], *listed[1:3])
+    return [np.insert(ours, places, theirs) for ours, theirs in zip(usual, listed, strict=True)]
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -68,8 +86,8 @@ def _features(
     known: KnownLabels,
 ) -> Array:
     """In the order of `layout.history_features`; NaN where there is nothing to measure."""
-    times, eligible = arrays(members, "time", "eligible")
-    parties = pc.dictionary_encode(members["party"]).indices.fill_null(-1).to_numpy()
+    times, eligible, party = arrays(members, "time", "eligible", "party")
+    parties = np.where(party == NO_KEY, -1, pc.dictionary_encode(members["party"]).indices.to_numpy())
     counts = ends[:, None] - starts
     means = _window_means(amounts, starts, ends)
     own_over_mean, mean_over_long_run = compare(own[:, None], means), compare(means, means[:, -1:])
@@ -126,8 +144,3 @@ def _distinct(codes: Array, starts: Array, ends: Array) -> Array:
             first, end = starts[query, window], ends[query]
             found[query, window] = count - (held[-1] > 0)
     return found
-
-
-def _packed(features: Array) -> pa.Array:
-    width = pa.binary(features.shape[1] * features.itemsize)
-    return pa.Array.from_buffers(width, len(features), [None, pa.py_buffer(features)]).cast(pa.binary())

@@ -51,28 +51,31 @@ FLOWS = (
 
 
 class Grouping(NamedTuple):
-    """A row sees the earlier rows whose `theirs` equals its own `mine`, and counts their distinct `party`.
+    """A row sees the earlier rows whose key in column `theirs` equals its own in `mine`.
 
-    All three are Spark SQL.
+    The columns of keys are the source, the target and the links. With `paired`, the target must be equal too.
+    The parties that a row counts are the targets of a source, and otherwise sources.
     """
 
     name: str
-    mine: str
-    theirs: str
-    party: str
+    mine: int
+    theirs: int
+    paired: bool = False
 
 
-PAID_IN = Grouping("paid into source", "source", "target", "source")
-PAID_OUT = Grouping("paid out of target", "target", "source", "target")
+SOURCE, TARGET, FIRST_LINK = range(3)
+PAID_IN = Grouping("paid into source", SOURCE, TARGET)
+PAID_OUT = Grouping("paid out of target", TARGET, SOURCE)
 
 
 def groupings(settings: TransactionSettings) -> list[Grouping]:
-    pair = "if(source IS NULL OR target IS NULL, NULL, xxhash64(source, target))"
-    keys = [("same source", "source", "target"), ("same target", "target", "source")]
-    keys += [("same pair", pair, "source")]
-    keys += [(f"linked by {name}", f"links[{at}]", "source") for at, name in enumerate(settings.links)]
-    found = [Grouping(name, key, key, party) for name, key, party in keys]
-    return [*found, PAID_IN, PAID_OUT] if settings.shared_ids else found
+    return [
+        Grouping("same source", SOURCE, SOURCE),
+        Grouping("same target", TARGET, TARGET),
+        Grouping("same pair", SOURCE, SOURCE, paired=True),
+        *(Grouping(f"linked by {name}", at, at) for at, name in enumerate(settings.links, FIRST_LINK)),
+        *((PAID_IN, PAID_OUT) if settings.shared_ids else ()),
+    ]
 
 
 def windows(history: int) -> list[int]:

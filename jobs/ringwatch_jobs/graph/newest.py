@@ -24,21 +24,28 @@ def compare(first: float, second: float) -> float:
 def describe_rows(
     times: Array, amounts: Array, eligible: Array, now: Array, own: Array, starts: Array, ends: Array
 ) -> Array:
-    """In the order of `OF_NEWEST_ROWS`. Query q sees the rows starts[q]:ends[q]."""
-    found, ordered = np.full((len(now), ROW_FEATURES), np.nan), np.empty(NEWEST)
+    """In the order of `OF_NEWEST_ROWS`. Query q sees the rows starts[q]:ends[q], which only move forward."""
+    found = np.full((len(now), ROW_FEATURES), np.nan, np.float32)
+    # The amounts of the rows first:end, in order.
+    ordered, held, first, end = np.empty(NEWEST), 0, 0, 0
     for query, features in enumerate(found):
-        end, held, largest = ends[query], 0, -np.inf
-        features[5:] = 0
-        count = min(end - starts[query], NEWEST)
-        for at in range(end - count, end):
+        count = min(ends[query] - starts[query], NEWEST)
+        start = ends[query] - count
+        if start >= end:
+            held, first, end = 0, start, start
+        for at in range(first, start):
+            held = _remove(ordered, held, amounts[at])
+        for at in range(end, ends[query]):
+            held = _insert(ordered, held, amounts[at])
+        first, end = start, ends[query]
+        recent, ineligible_today, ineligible, largest = 0, 0, 0, -np.inf
+        for at in range(first, end):
             age = now[query] - times[at]
-            features[5] += age <= 600 * SECOND
-            features[6] += not eligible[at] and age <= DAY
-            features[7] += not eligible[at]
-            if not np.isnan(amounts[at]):
-                _insert(ordered, held, amounts[at])
-                held += 1
-                largest = max(largest, amounts[at]) if age <= 7 * DAY else largest
+            recent += age <= 600 * SECOND
+            ineligible_today += (age <= DAY) & ~eligible[at]
+            ineligible += ~eligible[at]
+            largest = amounts[at] if (age <= 7 * DAY) & (amounts[at] > largest) else largest
+        features[5], features[6], features[7] = recent, ineligible_today, ineligible
         if held:
             median = (ordered[(held - 1) // 2] + ordered[held // 2]) / 2
             features[0], features[1] = compare(own[query], amounts[end - 1]), compare(own[query], median)
@@ -50,11 +57,25 @@ def describe_rows(
 
 
 @njit(inline="always")
-def _insert(ordered: Array, held: int, value: float) -> None:
-    while held and ordered[held - 1] > value:
-        ordered[held] = ordered[held - 1]
-        held -= 1
-    ordered[held] = value
+def _insert(ordered: Array, held: int, value: float) -> int:
+    """Gives how many are held now. NaN is left out."""
+    if np.isnan(value):
+        return held
+    at = held
+    while at and ordered[at - 1] > value:
+        ordered[at] = ordered[at - 1]
+        at -= 1
+    ordered[at] = value
+    return held + 1
+
+
+@njit(inline="always")
+def _remove(ordered: Array, held: int, value: float) -> int:
+    if np.isnan(value):
+        return held
+    for at in range(held - 1):
+        ordered[at] = ordered[at + (ordered[at] >= value)]
+    return held - 1
 
 
 @njit(cache=True)

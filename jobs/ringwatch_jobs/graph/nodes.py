@@ -1,62 +1,219 @@
-"""Each transaction as a node: its own features, its history in each grouping, and its neighbours."""
+"""Each transaction as a node: its own features, its history in each grouping, and its neighbours.
 
+Three kinds of task do this. One deals a stretch of rows into buckets by key, one describes a bucket in a
+grouping, and one puts a block of nodes together. They hand Arrow files to each other, because Spark's
+shuffle would convert and sort every row of features, which takes longer than making them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ringwatch_jobs.frames import as_float, during, map_by_key
-from ringwatch_jobs.graph.flows import describe_flows
+from ringwatch_jobs.batches import Array, arrays, as_floats, matrix, rows_as_bytes, rows_as_lists
+from ringwatch_jobs.blocks import Block, BlockTable, Census
+from ringwatch_jobs.graph.flows import PAYMENTS, describe_flows, newest_payments
+from ringwatch_jobs.graph.grouped import by_key, counting_order
 from ringwatch_jobs.graph.history import HISTORY, describe_history
-from ringwatch_jobs.graph.keyed import keyed_rows
-from ringwatch_jobs.graph.layout import FLOWS, Grouping, groupings, history_features
-from ringwatch_jobs.schemas import UNKNOWN
+from ringwatch_jobs.graph.layout import (
+    PAID_IN,
+    PAID_OUT,
+    SOURCE,
+    TARGET,
+    Grouping,
+    feature_names,
+    groupings,
+    history_features,
+)
+from ringwatch_jobs.graph.ledger import Ledger
+from ringwatch_jobs.schemas import NO_KEY
 from ringwatch_jobs.settings import GraphSettings, Period
+from ringwatch_jobs.storage import Place, open_batches, remove, write_batches
+
+# Runs a function on each item, anywhere that the workspace can be reached.
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+
+BLOCKS_IN_A_BUCKET = 4
+# A wave's features are all on disk between two steps, and each wave reads the history again.
+BLOCKS_IN_A_WAVE, MOST_WAVES = 24, 8
+# Blocks of nodes with more features than this have fewer rows.
+USUAL_FEATURES = 200
+ODD = 0x2545F4914F6CDD1D
 
 
-def build_nodes(transactions: DataFrame, settings: GraphSettings, targets: Period) -> DataFrame:
-    """A node for every row that a target can reach.
+class Plan(NamedTuple):
+    """The stretches to deal, how many rows they have, and the blocks to make in each wave."""
 
-    The columns `real` and `linkable` mark edits. These change who is a neighbour and never a real
-    row's features, because the editor has seen the labels.
-    """
-    reach = Period(targets.start - settings.hops * settings.history, targets.end)
-    rows = transactions.withColumn("asks", during(reach)).where(F.col("time") < targets.end)
+    stretches: list[Block]
+    rows: int
+    buckets: int
+    waves: list[list[Block]]
 
-    clock = F.convert_timezone(
-        F.lit("UTC"), F.lit(settings.transactions.timezone), F.timestamp_micros("time").cast("timestamp_ntz")
+
+def plan_nodes(
+    ledger: Ledger, census: Census, settings: GraphSettings, missing: list[Block], block_rows: int
+) -> Plan:
+    size, waves = max(block_rows * USUAL_FEATURES // max(len(feature_names(settings)), USUAL_FEATURES), 1), []
+    for blocks in filter(None, (census.cut(gap, size) for gap in missing)):
+        step = max(BLOCKS_IN_A_WAVE, -(-len(blocks) // MOST_WAVES))
+        waves += [blocks[start : start + step] for start in range(0, len(blocks), step)]
+    seen = [_seen_by(wave, settings.history) for wave in waves]
+    # Added rows may lie between two stored blocks, so each stretch runs up to the next.
+    starts = [block.start for block in ledger.blocks] + [ledger.blocks[-1].end]
+    stretches = sorted(
+        {found for wanted in seen for found in wanted.parts(map(Block._make, pairwise(starts)))}
     )
-    own = F.array(as_float(F.col("amount")), F.hour(clock) + F.minute(clock) / 60, F.weekday(clock))
-    numbers = F.concat("numbers", own.cast("array<float>")).alias("numbers")
-    nodes = rows.where("asks").select("row", "time", "label", numbers, "categories")
-    if settings.transactions.shared_ids:
-        nodes = nodes.join(describe_flows(rows, settings.history).hint("merge"), "row", "left")
-        nodes = nodes.withColumn("numbers", F.concat("numbers", F.array(*FLOWS)))
+    buckets = -(-max(map(census.count, seen), default=0) // (BLOCKS_IN_A_BUCKET * block_rows))
+    return Plan(stretches, sum(map(census.count, stretches)), buckets, waves)
 
-    no_history = F.lit(np.full(len(history_features(settings.history)), np.nan, np.float32).tobytes())
-    features, neighbours = [], []
-    for at, grouping in enumerate(groupings(settings.transactions)):
-        history = _history(rows, grouping, settings).toDF(
-            "row", f"features{at}", f"newest{at}", f"frauds{at}"
-        )
-        nodes = nodes.join(history.hint("merge"), "row", "left")
-        features.append(F.coalesce(f"features{at}", no_history))
-        neighbours += [
-            F.coalesce(f"{kind}{at}", F.array().cast("array<long>")) for kind in ("newest", "frauds")
+
+def _seen_by(wave: list[Block], history: int) -> Block:
+    return Block.of(Period(wave[0].period.start - history, wave[-1].period.end))
+
+
+@dataclass(frozen=True)
+class NodeBuilder:
+    """Edits change who is a neighbour and no real row's features, because the editor has seen the labels."""
+
+    ledger: Ledger
+    settings: GraphSettings
+    plan: Plan
+    nodes: BlockTable
+    scratch: Place
+
+    def build(self, spread: Spread) -> None:
+        self.scratch.mkdir(exist_ok=True)
+        spread(self._deal, self.plan.stretches)
+        buckets = list(product(range(self.plan.buckets), range(len(self._groupings))))
+        for wave in self.plan.waves:
+            self._described.mkdir(exist_ok=True)
+            spread(partial(self._describe, wave), buckets)
+            spread(self._assemble, list(enumerate(wave)))
+            remove(self._described)
+        remove(self.scratch)
+
+    @property
+    def _groupings(self) -> list[Grouping]:
+        return groupings(self.settings.transactions)
+
+    @property
+    def _described(self) -> Place:
+        return self.scratch / "described"
+
+    def _deal(self, stretch: Block) -> None:
+        """A batch for each column of keys and each bucket, in time order."""
+        links = len(self.settings.transactions.links)
+        shared = ["time", "amount", "eligible"]
+        rows = self.ledger.read_with_labels(stretch, [*shared, "source", "target", *["links"] * bool(links)])
+        if self.ledger.edited:
+            rows = rows.sort_by("time")
+        columns = [
+            rows["source"],
+            rows["target"],
+            *(pc.list_element(rows["links"], at) for at in range(links)),
         ]
-    return nodes.select(
-        *("row", "time", "label", "numbers", "categories"),
-        F.lit(UNKNOWN).alias("known"),
-        F.concat(*features).alias("history"),
-        F.array(*neighbours).alias("neighbours"),
-    )
+        keys = [column.fill_null(NO_KEY).to_numpy() for column in columns]
+        rest = _one_batch(rows.drop_columns(["source", "target", *["links"] * bool(links)]))
+        hands = []
+        for at, key in enumerate(keys):
+            order, ends = counting_order(
+                np.where(key == NO_KEY, -1, key % self.plan.buckets), self.plan.buckets
+            )
+            keyed = rest.append_column("key", pa.array(key)).append_column(
+                "party", pa.array(keys[TARGET if at == SOURCE else SOURCE])
+            )
+            dealt = keyed.take(order)
+            hands += [dealt[start:end] for start, end in pairwise(ends)]
+        write_batches(self.scratch / str(stretch.start), hands[0].schema, hands)
+
+    def _bucket(self, wanted: Block, column: int, bucket: int, paired: bool) -> pa.RecordBatch:
+        hands = []
+        for stretch, part in wanted.parts(self.plan.stretches).items():
+            hand = open_batches(self.scratch / str(stretch.start)).get_batch(
+                column * self.plan.buckets + bucket
+            )
+            hands.append(hand if part == stretch else hand.filter(part.holds(hand["row"].to_numpy())))
+        rows = pa.concat_batches(hands)
+        if not paired:
+            return rows
+        source, target = arrays(rows, "key", "party")
+        pairs = rows.drop_columns(["key", "party"]).append_column("party", rows["key"])
+        pairs = pairs.append_column("key", pa.array(source * ODD + target))
+        return pairs.filter(target != NO_KEY) if (target == NO_KEY).any() else pairs
+
+    def _describe(self, wave: list[Block], task: tuple[int, int]) -> None:
+        """A batch for each block of the wave, in row order."""
+        (bucket, at), settings = task, self.settings
+        grouping, asking = self._groupings[at], Block(wave[0].start, wave[-1].end)
+        members = self._bucket(_seen_by(wave, settings.history), grouping.theirs, bucket, grouping.paired)
+        queries = self._bucket(asking, grouping.mine, bucket, grouping.paired).select(
+            ["key", "time", "row", "amount"]
+        )
+        is_flow = grouping in (PAID_IN, PAID_OUT)
+        schema, found = pa.schema([*HISTORY, *(PAYMENTS if is_flow else ())]), []
+        for pair in by_key(members, queries):
+            columns = describe_history(*pair, settings.history, settings.delay, settings.neighbours).columns
+            columns += newest_payments(*pair, settings.history).columns if is_flow else []
+            found.append(pa.record_batch(columns, schema))
+        whole = _one_batch(pa.Table.from_batches(found, schema))
+        found.clear()
+        order = np.argsort(rows := whole["row"].to_numpy())
+        parts = np.split(order, np.searchsorted(rows, [block.end for block in wave[:-1]], sorter=order))
+        write_batches(self._described / f"{at}-{bucket}", schema, map(whole.take, parts))
+
+    def _assemble(self, task: tuple[int, Block]) -> None:
+        (place, block), settings = task, self.settings
+        rows = self.ledger.read(block, ["time", "source", "target", "amount", "numbers", "categories"])
+        row, time, amount = arrays(rows, "row", "time", "amount")
+        width = len(history_features(settings.history))
+        history = np.full((len(rows), len(self._groupings), width), np.nan, np.float32)
+        heard = {
+            grouping: self._gather(at, place, row, history[:, at])
+            for at, grouping in enumerate(self._groupings)
+        }
+        lists = [known[kind] for known in heard.values() for kind in ("newest", "frauds")]
+        numbers = [matrix(rows["numbers"]), _own_features(time, amount, settings.transactions.timezone)]
+        if settings.transactions.shared_ids:
+            source, target = (rows[end].fill_null(NO_KEY).to_numpy() for end in ("source", "target"))
+            numbers.append(describe_flows(source, target, amount, heard[PAID_IN], heard[PAID_OUT]))
+        by_node = pa.concat_arrays(lists).take(
+            np.arange(len(lists) * len(rows)).reshape(len(lists), -1).T.ravel()
+        )
+        nodes = {
+            "row": row,
+            "time": time,
+            "numbers": rows_as_lists(as_floats(np.hstack(numbers))),
+            "categories": rows["categories"],
+            "history": rows_as_bytes(history.reshape(len(rows), -1)),
+            "neighbours": pa.ListArray.from_arrays(np.arange(len(rows) + 1) * len(lists), by_node),
+        }
+        self.nodes.write(block, pa.table(nodes))
+
+    def _gather(self, grouping: int, place: int, rows: Array, features: Array) -> pa.RecordBatch:
+        """Fill in the rows' `features` from every bucket, and give the rest of what was found for each."""
+        parts, places, done = [], np.full(len(rows), -1), 0
+        for bucket in range(self.plan.buckets):
+            part = open_batches(self._described / f"{grouping}-{bucket}").get_batch(place)
+            found = np.searchsorted(rows, part["row"].to_numpy())
+            features[found] = matrix(part["features"], features.shape[1])
+            places[found] = np.arange(done, done := done + len(part))
+            parts.append(part.drop_columns(["row", "features"]))
+        # A row without a key takes the last place, which has nothing.
+        nothing = pa.RecordBatch.from_pylist([{"newest": [], "frauds": []}], parts[0].schema)
+        return pa.concat_batches([*parts, nothing]).take(places % (done + 1))
 
 
-def _history(rows: DataFrame, grouping: Grouping, settings: GraphSettings) -> DataFrame:
-    describe = partial(
-        describe_history, history=settings.history, delay=settings.delay, neighbours=settings.neighbours
-    )
-    return map_by_key(
-        keyed_rows(rows, grouping, "eligible", "label_times", "label_values"), "key", describe, HISTORY
-    )
+def _own_features(times: Array, amounts: Array, zone: str) -> Array:
+    """In the order of `OWN_FEATURES`."""
+    clock = pd.to_datetime(times, unit="us", utc=True).tz_convert(zone).tz_localize(None)
+    return np.column_stack([amounts, clock.hour + clock.minute / 60, clock.dayofweek])
+
+
+def _one_batch(rows: pa.Table) -> pa.RecordBatch:
+    return pa.record_batch([column.combine_chunks() for column in rows.columns], rows.schema)

@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ringwatch_jobs import schemas
-from ringwatch_jobs.frames import conform, during, hour_of, uniform
+from ringwatch_jobs.frames import broadcast_if_few, conform, during, hour_of, uniform
 from ringwatch_jobs.settings import Period
 
 # A transaction seldom brings more distinct nodes than this into its shard.
@@ -34,17 +34,17 @@ def choose_targets(nodes: DataFrame, genuine_rate: float, seed: int) -> DataFram
     return nodes.withColumn("weight", weight)
 
 
-def one_shard(nodes: DataFrame) -> DataFrame:
-    return conform(nodes.withColumn("shard", F.lit(0)), schemas.SHARDS)
+def in_one_shard(marks: DataFrame) -> DataFrame:
+    return conform(marks.withColumns({"shard": F.lit(0), "rim": F.lit(False)}), schemas.MEMBERS)
 
 
-def cut_shards(nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
-    """Blocks of targets, consecutive in time, each with its neighbourhood.
+def cut_shards(marks: DataFrame, nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
+    """The `MEMBERS` of blocks of targets, consecutive in time, each with its neighbourhood.
 
     `nodes` is read several times, so it should be a stored table. Needs a checkpoint directory.
     """
-    edges = nodes.select("row", F.flatten("neighbours").alias("senders")).checkpoint()
-    targets, count = _rank(nodes.where(F.col("weight").isNotNull()))
+    edges = nodes.select("row", F.flatten("neighbours").alias("senders"))
+    targets, count = _rank(marks.where(F.col("weight").isNotNull()))
 
     def in_blocks(size: int) -> DataFrame:
         return targets.select(F.floor(F.col("rank") / size).alias("shard"), "row")
@@ -65,22 +65,17 @@ def cut_shards(nodes: DataFrame, hops: int, shard_rows: int) -> DataFrame:
         while block > FEWEST_TARGETS and not fits(block):
             block //= GROWTH
     members = _members(in_blocks(block), edges, hops)
-    # The outermost nodes only send, and their own neighbours are not in the shard.
-    cut_off = F.array_repeat(F.array().cast("array<long>"), F.size("neighbours"))
-    shards = members.join(nodes, "row", "inner").withColumns(
-        {
-            "weight": F.when(F.col("hop") == 0, F.col("weight")),
-            "neighbours": F.when(F.col("hop") < hops, F.col("neighbours")).otherwise(cut_off),
-        }
-    )
-    return conform(shards, schemas.SHARDS).repartition("shard")
+    marked = marks.join(broadcast_if_few(members, members.count()), "row", "inner")
+    placed = {"weight": F.when(F.col("hop") == 0, F.col("weight")), "rim": F.col("hop") == hops}
+    return conform(marked.withColumns(placed), schemas.MEMBERS)
 
 
 def _members(targets: DataFrame, edges: DataFrame, hops: int) -> DataFrame:
     """(shard, row, hop) for every node within `hops` of a shard's targets."""
     members = targets.withColumn("hop", F.lit(0))
     for hop in range(1, hops + 1):
-        frontier = members.where(F.col("hop") == hop - 1).join(edges, "row", "inner")
+        frontier = members.where(F.col("hop") == hop - 1)
+        frontier = edges.join(broadcast_if_few(frontier, frontier.count()), "row", "inner")
         reached = frontier.select("shard", F.explode("senders").alias("row"), F.lit(hop).alias("hop"))
         nearest = members.unionByName(reached).groupBy("shard", "row").agg(F.min("hop").alias("hop"))
         members = nearest.checkpoint()

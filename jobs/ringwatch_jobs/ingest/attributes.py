@@ -1,5 +1,7 @@
 """Facts about a party or a link value, joined as they stood before each row's time."""
 
+from typing import NamedTuple
+
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -10,6 +12,12 @@ from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.table import Columns, UserTable
 from ringwatch_jobs.ingest.values import as_features
 from ringwatch_jobs.settings import AttributeTable, TransactionSettings
+
+
+class RowAttributes(NamedTuple):
+    key: Column
+    records: DataFrame
+    width: int
 
 
 def read_attributes(
@@ -62,10 +70,11 @@ def join_attributes(rows: DataFrame, key: Column, time: Column, records: DataFra
     return joined.withColumns(appended).select(*rows.columns)
 
 
-def with_attributes(
-    intake: Intake, rows: DataFrame, tables: list[AttributeTable], settings: TransactionSettings, end: int
-) -> DataFrame:
-    """Transactions with the attributes of their source, target or link values."""
+def row_attributes(
+    intake: Intake, tables: list[AttributeTable], settings: TransactionSettings, end: int
+) -> list[RowAttributes]:
+    """The records of the tables that describe a transaction's source, target or link values."""
+    found = []
     for table in tables:
         if table.key in (settings.source, settings.target):
             end_name = "source" if table.key == settings.source else "target"
@@ -73,5 +82,5 @@ def with_attributes(
         else:
             key, kind = F.col("links")[settings.links.index(table.key)], "link"
         records = read_attributes(intake, table, settings, kind, end)
-        rows = join_attributes(rows, key, F.col("time"), records, len(table.features))
-    return rows
+        found.append(RowAttributes(key, records, len(table.features)))
+    return found

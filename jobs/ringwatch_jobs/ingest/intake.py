@@ -13,7 +13,10 @@ from ringwatch_jobs.storage import Place, from_spark_uri
 
 @dataclass
 class Intake:
-    """`copies` is the folder for Parquet copies of files, and `originals` says what each is a copy of."""
+    """`copies` is the folder for Parquet copies of files, and `originals` says what each is a copy of.
+
+    The `untidy` files have rejected or repeated rows, which every run must report.
+    """
 
     spark: SparkSession
     copies: Place
@@ -21,6 +24,7 @@ class Intake:
     rejects: pa.Table = field(default_factory=REJECTS.empty_table)
     remarks: list[str] = field(default_factory=list)
     originals: dict[Place, Place] = field(default_factory=dict)
+    untidy: set[Place] = field(default_factory=set)
 
     def file_at(self, uri: str) -> Place:
         """The user's file that Spark read as this."""
@@ -43,7 +47,9 @@ class Intake:
                 + limit * bool(self.max_bad_rows)
             )
         found = bad.select("file", "fault.reason", "fault.value", "record").toArrow()
-        found = found.set_column(0, "file", [[str(self.file_at(uri)) for uri in found["file"].to_pylist()]])
+        files = list(map(self.file_at, found["file"].to_pylist()))
+        self.untidy.update(files)
+        found = found.set_column(0, "file", [list(map(str, files))])
         self.rejects = pa.concat_tables([self.rejects, found.cast(REJECTS)])
         return frame.where(F.col("fault").isNull())
 
@@ -51,7 +57,7 @@ class Intake:
         self, records: DataFrame, rows: DataFrame, key: str, absent: str, training: bool
     ) -> None:
         """Report the labelled `id`s whose `key` is not among the rows. To train, one at least must be."""
-        # The rows are many and the records few, so the rows are sifted first.
+        # The rows may be many and the records few, so the rows are sifted first.
         matched = rows.select(key).join(records, key, "left_semi").distinct()
         found = records.join(matched.withColumn("found", F.lit(True)), key, "left")
         missing = F.when(F.col("found").isNull(), F.coalesce("id", F.lit("")))

@@ -1,7 +1,7 @@
 """A user's table: files that may store one column in several types, read as one frame."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from collections.abc import Callable, Container, Mapping
+from functools import cached_property, reduce
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -72,15 +72,15 @@ class UserTable:
         files = files or list(list_files(settings.path, f"{section}.path"))
         parquet = {file: readable(file, settings.csv, section, intake.copies) for file in files}
         intake.originals |= {copy: file for file, copy in parquet.items()}
-        self._groups = []
-        for stored, group in group_files(settings.path, parquet, wanted).items():
-            read = _read_group(
-                spark, [parquet[file] for file in group], dict(zip(wanted, stored, strict=True))
-            )
-            self._groups.append(self._compute(*read, columns, group[0]))
+        self._parquet, self._wanted, self._names, self._spark = parquet, list(wanted), list(columns), spark
+        self._groups = group_files(settings.path, parquet, wanted)
+
+    @cached_property
+    def _types(self) -> list[Columns]:
+        return [self._read(stored, files[:1])[1] for stored, files in self._groups.items()]
 
     def types(self, *names: str) -> set[pa.DataType]:
-        return {columns[name].stored for _, columns in self._groups for name in names}
+        return {columns[name].stored for columns in self._types for name in names}
 
     def readers_of(self, column: str) -> set[str]:
         """The derived columns and the conditions that depend on a column."""
@@ -90,10 +90,16 @@ class UserTable:
                 found.add(name)
         return found - {column}
 
-    def select(self, build: Callable[[Columns], list[Column]]) -> DataFrame:
-        """Build the same columns, `fault` among them, from every group of files; and `file` and `record`."""
+    def select(self, build: Callable[[Columns], list[Column]], only: Container[Place] = ()) -> DataFrame:
+        """Build the same columns, `fault` among them, from every group of files; and `file` and `record`.
+
+        It may be held to `only` some of the files.
+        """
         frames = []
-        for frame, columns in self._groups:
+        for stored, files in self._groups.items():
+            if not (chosen := [file for file in files if not only or file in only]):
+                continue
+            frame, columns = self._read(stored, chosen)
             record = F.to_json(F.struct(*(values.column.alias(name) for name, values in columns.items())))
             texts = (
                 too_long(values) for values in columns.values() if values.stored in (pa.string(), pa.binary())
@@ -107,13 +113,14 @@ class UserTable:
             frames.append(built.withColumn("fault", F.coalesce("oversized", "fault")).drop("oversized"))
         return reduce(DataFrame.unionByName, frames)
 
-    def _compute(
-        self, frame: DataFrame, types: dict[str, pa.DataType], names: Iterable[str], file: Place
-    ) -> tuple[DataFrame, Columns]:
+    def _read(self, stored: tuple[Stored, ...], files: list[Place]) -> tuple[DataFrame, Columns]:
+        frame, types = _read_group(
+            self._spark, [self._parquet[file] for file in files], dict(zip(self._wanted, stored, strict=True))
+        )
         for name, expression in self._derived.items():
             frame = frame.withColumn(name, expression.on(frame))
             types[name] = to_arrow_type(frame.schema[name].dataType)
-        columns = {name: _values(name, types[name], file) for name in names}
+        columns = {name: _values(name, types[name], files[0]) for name in self._names}
         for key, expression in self._conditions.items():
             if key == self._where:
                 frame = frame.where(expression.on(frame, condition=True))

@@ -1,89 +1,94 @@
-"""Read the user's transactions and labels into the `TRANSACTIONS` table."""
+"""Read the user's transactions into the `TRANSACTIONS` table."""
+
+from functools import reduce
+from operator import or_
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ringwatch_jobs import schemas
 from ringwatch_jobs.errors import InputError
-from ringwatch_jobs.frames import conform, during
+from ringwatch_jobs.frames import during
 from ringwatch_jobs.ingest import identity
 from ringwatch_jobs.ingest import labels as labelling
-from ringwatch_jobs.ingest.attributes import with_attributes
+from ringwatch_jobs.ingest.attributes import join_attributes, row_attributes
 from ringwatch_jobs.ingest.faults import fault, first_fault, inexact_id, own_id, unreadable_time
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.table import Columns, UserTable, kept
 from ringwatch_jobs.ingest.values import as_features
+from ringwatch_jobs.schemas import UNKNOWN
 from ringwatch_jobs.settings import AttributeTable, LabelSettings, Period, TransactionSettings
 from ringwatch_jobs.storage import Place
 
 ELIGIBLE = "labels.eligible"
+ONE_VERSION = "Keep one version of each, or leave transactions.id out to keep every row."
 
 
-def read_transactions(
-    intake: Intake,
-    settings: TransactionSettings,
-    labels: LabelSettings | None,
-    attributes: list[AttributeTable],
-    period: Period,
-    files: list[Place] | None = None,
-    training: bool = False,
-) -> DataFrame:
-    """The period's rows, with the label events that exist at its end, if labels are on transactions."""
-    rows = _parse(intake, settings, labels, period.end, files)
-    rows = intake.screen(rows.where(during(period) | F.col("time").isNull()))
-    if labels and labels.path:
-        records = labelling.read_label_table(intake, labels, settings, period.end)
-        # Older records are about older transactions, which this run does not read.
-        recent = records.where(F.col("undated").isNotNull() | (F.array_max("dated.at") >= period.start))
-        intake.count_unmatched(recent, rows, "id", "without a transaction among those read", training)
-        rows = rows.join(records, "id", "left")
-    if labels and labels.known_at:
-        rows = labelling.without_early_records(intake, rows, labels)
-    rows = labelling.with_label_events(rows, labels, period.end) if labels else labelling.without_labels(rows)
-    if settings.id:
-        content = (*identity.CONTENT, "kept", "eligible", "label_times", "label_values")
-        fix = "Keep one version of each, or leave transactions.id out to keep every row."
-        rows = identity.drop_agreeing_copies(intake, rows, content, settings.id, fix)
-    else:
-        rows = identity.with_made_ids(rows)
-    rows = with_attributes(intake, rows, attributes, settings, period.end)
-    return conform(identity.with_row_numbers(rows), schemas.TRANSACTIONS)
+class Transactions:
+    """The user's files, as a run sees them that ends at `end`. `labels` are those on transactions."""
 
+    def __init__(
+        self,
+        intake: Intake,
+        settings: TransactionSettings,
+        labels: LabelSettings | None,
+        attributes: list[AttributeTable],
+        end: int,
+        files: list[Place] | None = None,
+    ) -> None:
+        self._intake, self._settings, self._labels, self._end = intake, settings, labels, end
+        self._inline = labels if labels and not labels.path else None
+        label_columns = self._inline.columns if self._inline else {}
+        conditions = {ELIGIBLE: labels.eligible} if labels and labels.eligible else {}
+        wanted = dict.fromkeys(settings.keep, "transactions.keep") | settings.columns | label_columns
+        self._table = UserTable(intake, settings, "transactions", wanted, files, conditions)
+        for name, key in label_columns.items():
+            if readers := self._table.readers_of(name) & {*settings.columns, "transactions.where"}:
+                raise InputError(
+                    f"{min(readers)!r} is computed from {name!r}, which is {key}, and would give it away."
+                )
+        self.types = {name: sorted(map(str, self._table.types(name))) for name in wanted}
+        self.attributes = row_attributes(intake, attributes, settings, end)
 
-def _parse(
-    intake: Intake,
-    settings: TransactionSettings,
-    labels: LabelSettings | None,
-    end: int,
-    files: list[Place] | None,
-) -> DataFrame:
-    label_columns = labels.columns if labels and not labels.path else {}
-    conditions = {ELIGIBLE: labels.eligible} if labels and labels.eligible else {}
-    wanted = dict.fromkeys(settings.keep, "transactions.keep") | settings.columns | label_columns
-    table = UserTable(intake, settings, "transactions", wanted, files, conditions)
-    for name, key in label_columns.items():
-        if readers := table.readers_of(name) & {*settings.columns, "transactions.where"}:
-            raise InputError(
-                f"{min(readers)!r} is computed from {name!r}, which is {key}, and would give it away."
+    def read(self, periods: list[Period], only: set[Place]) -> DataFrame:
+        """The sound rows of these periods, each once, from some of the files or else from all."""
+        intake, settings, labels = self._intake, self._settings, self._labels
+        wanted = reduce(or_, map(during, periods), F.lit(False)) & (F.col("time") < self._end)
+        rows = intake.screen(self._table.select(self._parse, only).where(wanted | F.col("time").isNull()))
+        if self._inline and self._inline.known_at:
+            rows = labelling.without_early_records(
+                intake, rows.withColumn("label_file", F.col("file")), self._inline
             )
+        if not settings.id:
+            return identity.with_made_ids(rows)
+        content = [*identity.CONTENT, "kept", "eligible"]
+        if labels:
+            rows = labelling.with_label_events(rows, labels, self._end)
+            content += ["label_times", "label_values"]
+        return identity.drop_agreeing_copies(intake, rows, content, settings.id, ONE_VERSION)
 
-    def parse(columns: Columns) -> list[Column]:
+    def complete(self, rows: DataFrame) -> DataFrame:
+        """Give what was `read` every column but `row`."""
+        for key, records, width in self.attributes:
+            rows = join_attributes(rows, key, F.col("time"), records, width)
+        if self._labels:
+            return labelling.with_matured_labels(rows, self._labels)
+        return rows.withColumns(dict.fromkeys(("label", "seen_as"), F.lit(UNKNOWN)))
+
+    def _parse(self, columns: Columns) -> list[Column]:
+        settings, table = self._settings, self._table
         parsed = _model_inputs(columns, settings)
         faults = [unreadable_time(columns[settings.time], parsed["time"]), *_faults(columns, settings)]
         own, unshowable = _own_values(columns, settings, table, parsed)
         copied = kept(columns, table, settings.keep)
         parsed["own"] = F.struct(*(column.alias(name) for name, column in (own | copied).items()))
         parsed["kept"] = F.array(*(columns[name].text() for name in settings.keep)).cast("array<string>")
-        parsed["eligible"] = columns[ELIGIBLE].column.eqNullSafe(True) if conditions else F.lit(True)
-        if labels and not labels.path:
-            records, bad_record = labelling.inline_labels(columns, labels, settings, end)
-            parsed |= records
+        parsed["eligible"] = columns[ELIGIBLE].column.eqNullSafe(True) if ELIGIBLE in columns else F.lit(True)
+        records = labelling.no_records()
+        if self._inline:
+            records, bad_record = labelling.inline_labels(columns, self._inline, settings, self._end)
             faults.append(bad_record)
-        parsed["fault"] = first_fault(*faults, *unshowable)
+        parsed |= records | {"fault": first_fault(*faults, *unshowable)}
         return [column.alias(name) for name, column in parsed.items()]
-
-    rows = table.select(parse)
-    return rows.withColumn("label_file", F.col("file")) if label_columns else rows
 
 
 def _model_inputs(columns: Columns, settings: TransactionSettings) -> dict[str, Column]:

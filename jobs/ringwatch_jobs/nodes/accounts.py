@@ -9,9 +9,9 @@ from pyspark.sql.pandas.types import to_arrow_type
 from ringwatch_jobs import schemas
 from ringwatch_jobs.durations import FOREVER
 from ringwatch_jobs.errors import InputError
-from ringwatch_jobs.graph.flows import describe_flows
 from ringwatch_jobs.ingest.values import Values
 from ringwatch_jobs.nodes.account_features import with_account_features
+from ringwatch_jobs.nodes.account_flows import payment_flows
 from ringwatch_jobs.nodes.labels import row_in_snapshot
 from ringwatch_jobs.nodes.neighbours import with_neighbours
 from ringwatch_jobs.schemas import EDITED
@@ -90,7 +90,7 @@ def build_nodes(
     rows = transactions.where(F.col("time").between(min(ends) - 2 * settings.history, max(ends) - 1))
     rows = rows.withColumn("asks", F.col("real") & (F.col("time") >= min(ends) - settings.history))
     seen = _seen_by_snapshots(rows, ends, settings.history)
-    described = seen.where("real").join(describe_flows(rows, settings.history), "row", "inner")
+    described = seen.where("real").join(payment_flows(rows, settings.history), "row", "inner")
     edges = _edges(seen.where("real"), settings.transactions)
     if any(name.startswith(EDITED) for name in relations):
         edited = _edges(seen.where("linkable"), settings.transactions)

@@ -103,22 +103,39 @@ class H2FDetector(nn.Module):
         adjacency = Adjacency.from_edges([edge_index_dict[kind] for kind in sorted(edge_index_dict)], len(x))
         return self.detect(x, [adjacency] * len(self.convs), categories)
 
-    def detect(self, x: Tensor, hops: Sequence[Adjacency], categories: Tensor | None = None) -> Detection:
+    def detect(
+        self,
+        x: Tensor,
+        hops: Sequence[Adjacency],
+        categories: Tensor | None = None,
+        states: Sequence[Tensor] = (),
+    ) -> Detection:
         """Run on one prepared adjacency per layer. The logits are for the last one's receivers."""
-        arch, embedded, shared = self.architecture, self.categories(categories, like=x), x[:, : self.shared]
+        embedded = self.categories(categories, like=x)
+        h, layers = self.embed(x, hops, embedded, states)
+        if not self.architecture.own_path:
+            return Detection(self.classify(h), layers)
+        heard = [layer.embeddings[: len(h)] for layer in layers]
+        return Detection(self.classify(x[: len(h)], heard, embedded[: len(h)]), layers)
+
+    def embed(
+        self, x: Tensor, hops: Sequence[Adjacency], embedded: Tensor, states: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, list[LayerTrace]]:
+        """The nodes' state after as many layers as there are hops.
+
+        Further senders may be given by their `states` before each layer. They count on from the nodes.
+        """
+        arch, shared = self.architecture, x[:, : self.shared]
         h = self._enter(shared, embedded) if arch.own_path else torch.cat([shared, embedded], 1)
         layers = []
-        for depth, (conv, adjacency) in enumerate(zip(self.convs, hops, strict=True)):
-            out, connections = conv(h, adjacency)
+        for depth, adjacency in enumerate(hops):
+            out, connections = self.convs[depth](torch.cat([h, states[depth]]) if states else h, adjacency)
             if arch.own_path:
                 out = self.dropout(out.relu())
                 out = self.norms[depth](h[: len(out)] + out if arch.residual else out)
             layers.append(LayerTrace(adjacency, connections, out))
-            h = out if arch.own_path or depth == len(hops) - 1 else self.dropout(out.relu())
-        if not arch.own_path:
-            return Detection(self.classify(h), layers)
-        heard = [layer.embeddings[: len(h)] for layer in layers]
-        return Detection(self.classify(x[: len(h)], heard, embedded[: len(h)]), layers)
+            h = out if arch.own_path or depth == arch.layers - 1 else self.dropout(out.relu())
+        return h, layers
 
     def _enter(self, x: Tensor, embedded: Tensor) -> Tensor:
         """`enter` on the centred ranks and the embeddings. It is all done to the weights, as x is large."""

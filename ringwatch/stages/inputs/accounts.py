@@ -8,25 +8,24 @@ from ringwatch.errors import InputError
 from ringwatch.stages import tables
 from ringwatch.stages.inputs import snapshots
 from ringwatch.stages.inputs.interface import Ingested
+from ringwatch.stages.inputs.stored_rows import store_transactions
 from ringwatch.stages.job import Job
 from ringwatch_jobs.edits import apply_edits, unedited
 from ringwatch_jobs.ingest.attributes import join_attributes, read_attributes
 from ringwatch_jobs.ingest.intake import Intake
-from ringwatch_jobs.ingest.transactions import read_transactions
 from ringwatch_jobs.nodes import accounts
 from ringwatch_jobs.nodes.account_features import feature_names
 from ringwatch_jobs.nodes.neighbours import kinds_of_edge
-from ringwatch_jobs.settings import Period, Span
+from ringwatch_jobs.settings import FileTimes, Period, Span
 from ringwatch_jobs.storage import Place
 from ringwatch_jobs.walks import adjacency
 
 
-def ingest(job: Job, intake: Intake, files: list[Place], span: Span | None) -> Ingested:
+def ingest(job: Job, intake: Intake, files: dict[Place, FileTimes], span: Span | None) -> Ingested:
     config, run, settings = job.config, job.run, job.config.payments
     # Labels name parties by id alone, so sources and targets share one space of keys.
     one_space = settings.model_copy(update={"shared_ids": True})
-    rows = read_transactions(intake, one_space, None, config.row_attributes, run.reach, files)
-    rows = tables.write(job, "transactions", rows)
+    rows = store_transactions(job, intake, one_space, None, files)
     parties, records = (
         accounts.find_parties(rows, settings).checkpoint(),
         snapshots.label_records(job, intake),
@@ -41,18 +40,22 @@ def ingest(job: Job, intake: Intake, files: list[Place], span: Span | None) -> I
         facts = read_attributes(intake, table, settings, "party", run.end)
         listed = join_attributes(listed, F.col("key"), F.col("time") + 1, facts, len(table.features))
     attributes = [name for table in config.account_attributes for name in table.feature_names]
+    listed = tables.write(job, "nodes", listed)
     return Ingested(
-        tables.write(job, "nodes", listed),
+        listed,
+        listed.count(),
         count,
         [*attributes, *feature_names(config.graph_settings)],
         accounts.relation_names(kinds_of_edge(rows, "type", settings.type), settings),
     )
 
 
-def nodes(job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
+def write_nodes(job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
     rows, listed = tables.read(job, "ingest", "transactions"), tables.read(job, "ingest", "nodes")
     rows = unedited(rows) if edits is None else apply_edits(rows, edits)
-    return accounts.build_nodes(listed, rows, _ends(job), relations, job.config.graph_settings)
+    return snapshots.write_nodes(
+        job, accounts.build_nodes(listed, rows, _ends(job), relations, job.config.graph_settings)
+    )
 
 
 def party_edges(job: Job) -> DataFrame:

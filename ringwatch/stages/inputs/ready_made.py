@@ -9,11 +9,11 @@ from ringwatch.stages.job import Job
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.nodes import ready_made
 from ringwatch_jobs.nodes.neighbours import kinds_of_edge
-from ringwatch_jobs.settings import Span
+from ringwatch_jobs.settings import FileTimes, Span
 from ringwatch_jobs.storage import Place
 
 
-def ingest(job: Job, intake: Intake, files: list[Place], span: Span | None) -> Ingested:
+def ingest(job: Job, intake: Intake, files: dict[Place, FileTimes], span: Span | None) -> Ingested:
     graph = job.config.graph
     assert graph
     listed = ready_made.read_nodes(intake, graph.nodes).checkpoint()
@@ -21,17 +21,19 @@ def ingest(job: Job, intake: Intake, files: list[Place], span: Span | None) -> I
     records = snapshots.label_records(job, intake)
     intake.count_unmatched(records, listed, "key", "without a node", not job.run.days)
     kinds = kinds_of_edge(edges, "relation", graph.edges.relation)
+    nodes = tables.write(job, "nodes", snapshots.labelled_nodes(job, listed, records, span))
     return Ingested(
-        tables.write(job, "nodes", snapshots.labelled_nodes(job, listed, records, span)),
+        nodes,
+        nodes.count(),
         edges.count(),
         [*graph.nodes.feature_columns, *ready_made.DEGREES],
         ready_made.relation_names(kinds, graph.edges.undirected),
     )
 
 
-def nodes(job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
+def write_nodes(job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
     assert job.config.graph
-    return ready_made.build_nodes(
+    nodes = ready_made.build_nodes(
         tables.read(job, "ingest", "nodes"),
         party_edges(job),
         relations,
@@ -39,6 +41,7 @@ def nodes(job: Job, relations: list[str], edits: DataFrame | None) -> DataFrame:
         snapshots=len(snapshots.snapshots(job.run, None)),
         most=job.config.most_neighbours,
     )
+    return snapshots.write_nodes(job, nodes)
 
 
 def party_edges(job: Job) -> DataFrame:

@@ -1,11 +1,14 @@
 """What accounts and ready-made graphs share: labels on nodes, and the snapshots of a run."""
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from ringwatch.clock import day_period
 from ringwatch.runs import Run
 from ringwatch.stages import tables
 from ringwatch.stages.job import Job
+from ringwatch_jobs import schemas
+from ringwatch_jobs.frames import conform
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.table import UserTable
 from ringwatch_jobs.nodes.labels import dealt_parts, in_snapshots, read_node_labels
@@ -41,3 +44,11 @@ def labelled_nodes(job: Job, nodes: DataFrame, records: DataFrame, span: Span | 
     if not (config.dated or config.split.column):
         labelled = dealt_parts(labelled, records, config.split.test > 0, config.seed)
     return in_snapshots(labelled, snapshots(job.run, span), config.labels)
+
+
+def write_nodes(job: Job, nodes: DataFrame) -> DataFrame:
+    marks = (schemas.NODES.field(name) for name in ("split", "label", "known"))
+    nodes = conform(nodes, pa.schema([*schemas.DESCRIBED, *marks]))
+    # Each file then holds a range of rows, and need only look at those members of the shards.
+    is_large = job.inputs["ingest"].summary["nodes"] > job.config.limits.shard_rows
+    return tables.write(job, "nodes", nodes.repartitionByRange("row") if is_large else nodes)

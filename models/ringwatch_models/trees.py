@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import lightgbm
 import numpy as np
 
 from ringwatch_models.encoder import Encoder
+from ringwatch_models.forest import Forest, raw_scores
 from ringwatch_models.h2fdetector.heads import MISSING
 from ringwatch_models.shard import Array, Shard
 from ringwatch_models.training import Profile
@@ -35,6 +37,7 @@ SHAPES = (
 MOST_ROUNDS, PATIENCE = 2000, 60
 GENUINE_PER_FRAUD, LEAST_GENUINE = 20, 50_000
 MOST_STOPPING_ROWS = 500_000
+BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,19 @@ class Trees:
     encoder: Encoder
     boosters: list[lightgbm.Booster]
 
+    @cached_property
+    def _forests(self) -> list[Forest]:
+        return [
+            Forest.of(booster, max(self.encoder.vocabulary_sizes, default=1)) for booster in self.boosters
+        ]
+
     def logits(self, shard: Shard) -> Array:
         """The uncalibrated fraud logit of each target."""
-        inputs = _inputs(self.encoder, shard, shard.targets)
-        return np.mean([booster.predict(inputs, raw_score=True) for booster in self.boosters], axis=0)
+        found = []
+        for targets in np.split(shard.targets, range(BATCH, len(shard.targets), BATCH)):
+            inputs = _inputs(self.encoder, shard, targets)
+            found.append(np.mean([raw_scores(forest, inputs) for forest in self._forests], axis=0))
+        return np.concatenate(found)
 
 
 def train_trees(training: Sequence[Shard], validation: Sequence[Shard], profile: Profile, seed: int) -> Trees:
@@ -81,5 +93,5 @@ def train_trees(training: Sequence[Shard], validation: Sequence[Shard], profile:
 
 def _inputs(encoder: Encoder, shard: Shard, nodes: Array) -> Array:
     ranks, codes = encoder.encode_rows(shard.numbers[nodes], shard.categories[nodes])
-    ranks[ranks == MISSING] = np.nan
+    np.putmask(ranks, ranks == MISSING, np.nan)
     return np.hstack([ranks, codes], dtype=np.float32)

@@ -4,7 +4,7 @@ BIN := .venv/bin
 DATA ?= ../shared/data
 CONFIG ?= demo/demo.yaml
 
-.PHONY: install demo test drills airflow lint bench bench-quality bench-augment java
+.PHONY: install demo test drills airflow lint bench bench-large bench-quality bench-augment java
 
 install: .venv/installed
 
@@ -43,6 +43,11 @@ bench: java install
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/real_tables.py
 	$(BIN)/python benchmarks/handbook.py --data $(DATA)
+	$(BIN)/python benchmarks/features.py --data $(DATA)
+	$(BIN)/python benchmarks/walks.py --data $(DATA)
+
+bench-large: java install
+	$(BIN)/python benchmarks/large.py
 
 bench-quality: java install
 	$(BIN)/python benchmarks/quality.py --data $(DATA)

@@ -15,11 +15,11 @@ import ringwatch
 from public_sets import amlsim
 from ringwatch import pipeline
 from ringwatch.demo import write_demo
-from ringwatch.model_files import load_model
 from ringwatch.reasons.themes import themes
 from ringwatch.runs import scoring_run
 from ringwatch.simulator import Simulation
-from ringwatch.stages.shard_files import ShardFiles
+from ringwatch.stages.shard_scores import ShardScorer
+from ringwatch.stages.stars import Stars
 from ringwatch.workspace import Workspace
 from ringwatch_models.occlusion import Removal, find_evidence, without
 
@@ -29,12 +29,18 @@ DRAWS = 10
 
 def faithfulness(name: str, config: ringwatch.Config, first: date, last: date) -> None:
     """The fall in each alert's score without what its reasons name, and without as much at random."""
-    model = load_model(
-        Workspace(config.workspace), ringwatch.score(config, first, last)["model_version"][0].as_py()
+    version, run = (
+        ringwatch.score(config, first, last)["model_version"][0].as_py(),
+        scoring_run(config, first, last),
     )
-    shard = ShardFiles(pipeline.run_stage(scoring_run(config, first, last), "graph"), "score", model.layout)[
-        0
-    ]
+    graph, scored = (pipeline.run_stage(run, stage) for stage in ("graph", "score"))
+    scorer = ShardScorer(
+        Stars(Workspace(config.workspace), version, graph, scored.folder), [run.splits["score"]]
+    )
+    model, shard = (
+        scorer.model,
+        max((scorer.load(part).shard for part in scorer.parts()), key=lambda found: len(found.targets)),
+    )
 
     def scores(of):
         return model.scores({name: scorer.logits(of) for name, scorer in model.scorers.items()})

@@ -18,14 +18,18 @@ ENVIRONMENT = os.environ | {
 def measure(name: str, *command: str | Path, quiet: bool = False, **environment: str) -> float:
     """Prints both, and returns the seconds."""
     output = subprocess.DEVNULL if quiet else None
-    started, peak = time.perf_counter(), 0
+    started, peak, own = time.perf_counter(), 0, 0
     process = psutil.Popen(command, env=ENVIRONMENT | environment, stdout=output, stderr=output)
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(part.memory_info().rss for part in [process, *process.children(True)]))
+            sizes = [part.memory_info().rss for part in [process, *process.children(True)]]
+            peak, own = max(peak, sum(sizes)), max(own, sizes[0])
         time.sleep(0.2)
     if process.returncode:
         sys.exit(f"{name} failed with status {process.returncode}")
     seconds = time.perf_counter() - started
-    print(f"== {name}: {seconds:.0f} s, {peak / 1e9:.1f} GB", flush=True)
+    print(
+        f"== {name}: {seconds:.0f} s, {peak / 1e9:.1f} GB, of which its own process at most {own / 1e9:.1f}",
+        flush=True,
+    )
     return seconds

@@ -10,7 +10,7 @@ from measuring import measure
 from ringwatch.demo import write_demo
 from ringwatch.simulator import Simulation
 
-DAYS, AS_OF = 50, "2026-02-20"
+DAYS, RANGE = 50, ("--date", "2026-01-01", "--to", "2026-02-19")
 
 
 def main() -> None:
@@ -20,10 +20,8 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         config = write_demo(Path(folder), simulation)
         real = yaml.safe_load(config.read_text()) | {"max_bad_rows": 100, "history": "12d"}
-        # The fewest groupings, one shard and the same files make the baseline as short as it can be.
+        # The fewest groupings, no shards and the same files make the baseline as short as it can be.
         real["transactions"] |= {"shared_ids": False, "links": []}
-        real["limits"] = {"shard_rows": 2 * DAYS * simulation.rows_per_day}
-        real["split"] = {"train": "all", "validation": "5d", "test": "0d"}
         plain = real | {"workspace": "plain", "attributes": [], "max_bad_rows": 0}
         plain["transactions"] = real["transactions"] | {
             "where": None,
@@ -35,9 +33,7 @@ def main() -> None:
         seconds = []
         for name, settings in (("plain", plain), ("real tables", real)):
             config.write_text(yaml.safe_dump(settings))
-            stages = (
-                ("ringwatch", "stage", stage, "-c", config, "--as-of", AS_OF) for stage in ("ingest", "graph")
-            )
+            stages = (("ringwatch", "stage", stage, "-c", config, *RANGE) for stage in ("ingest", "graph"))
             seconds.append(sum(measure(f"{name}, {command[2]}", *command) for command in stages))
     print(f"== real tables add {seconds[1] / seconds[0] - 1:.0%}")
 

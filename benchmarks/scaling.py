@@ -1,6 +1,4 @@
-"""How the cost of a night grows: with its rows, with data that it cannot reach, and with
-one huge merchant.
-"""
+"""How the cost of a night grows: with its rows, with data beyond its reach, and with one huge merchant."""
 
 import argparse
 import shutil
@@ -8,13 +6,14 @@ from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import yaml
 
 from measuring import measure
 from ringwatch.simulator import Simulation, simulate
 
-DAY, REACH = date(2026, 3, 31), 91
+DAY, REACH = date(2026, 3, 31), 92
 CONFIG = {
     "workspace": "work",
     "transactions": {"path": "payments", "id": "tx_id", "time": "created_at", "source": "account"}
@@ -24,13 +23,13 @@ CONFIG = {
     "split": {"train": "30d", "validation": "10d", "test": "0d"},
     "augment": {"use": "never"},
     "detector": {"epochs": 3},
-    "alerts": {"precision": 0.5},
+    "alerts": {"budget": 10},
 }
 
 
-def create(folder: Path, rows_per_day: int, days: int = REACH) -> Path:
+def create(folder: Path, rows_per_day: int, days: int = REACH, **settings: dict) -> Path:
     simulate(folder, Simulation(days, rows_per_day, seed=1, first_day=DAY - timedelta(days - 1)))
-    (folder / "config.yaml").write_text(yaml.safe_dump(CONFIG))
+    (folder / "config.yaml").write_text(yaml.safe_dump(CONFIG | settings))
     return folder / "config.yaml"
 
 
@@ -40,15 +39,20 @@ def main() -> None:
     rows = parser.parse_args().rows_per_day
     with TemporaryDirectory() as temporary:
         trained = create(Path(temporary, "trained"), 1000)
-        measure("train", "ringwatch", "train", "-c", trained, "--as-of", str(DAY), quiet=True)
+        measure("train", "ringwatch", "train", "-c", trained, "--as-of", str(DAY - timedelta(1)), quiet=True)
 
-        def night(name: str, config: Path) -> float:
-            """The files' times are known from the night before."""
+        def night(name: str, config: Path) -> np.ndarray:
+            """Seconds from nothing but the files' times, and seconds after the night before."""
             shutil.copytree(
                 trained.parent / "work", config.parent / "work", ignore=shutil.ignore_patterns("runs")
             )
             measure("scan", "ringwatch", "ready", "-c", config, "--date", str(DAY - timedelta(1)), quiet=True)
-            return measure(name, "ringwatch", "score", "-c", config, "--date", str(DAY))
+            seconds = [
+                measure(f"{name}, {kind}", "ringwatch", "score", "-c", config, "--date", str(day), quiet=True)
+                for kind, day in (("cold", DAY - timedelta(1)), ("warm", DAY))
+            ]
+            shutil.rmtree(config.parent)
+            return np.array(seconds)
 
         small = night(f"{rows:,} rows a day", create(Path(temporary, "small"), rows))
         old = night("ten times the days", create(Path(temporary, "old"), rows, 10 * REACH))
@@ -60,9 +64,8 @@ def main() -> None:
                 file
             )
         hub = night("ten times the rows, half at one merchant", config)
-    print(
-        f"== times the cost: days {old / small:.2f}, rows {large / small:.2f}, one merchant {hub / large:.2f}"
-    )
+    for name, ratios in {"days": old / small, "rows": large / small, "one merchant": hub / large}.items():
+        print(f"== {name}: {ratios[0]:.2f} times the cost cold, {ratios[1]:.2f} warm")
 
 
 if __name__ == "__main__":

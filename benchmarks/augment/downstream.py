@@ -4,6 +4,7 @@ The product's own stages build every graph, and the test rows are those that `qu
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -38,6 +39,8 @@ def downstream(data: Path, name: str, condition: str, seed: int) -> Iterator[dic
         days = protocol.first_day.date(), protocol.last_day.date()
         run, scoring = training_run(config, day_period(days[0], "UTC").start), scoring_run(config, *days)
         made = {stage: pipeline.run_stage(run, stage) for stage in ("ingest", "graph", "walks", "augment")}
+        # Any run but a scoring one cuts shards, which every detector can read.
+        scoring = replace(scoring, kind="train") if config.kind == "transaction" else scoring
         tested = {stage: pipeline.run_stage(scoring, stage) for stage in ("ingest", "graph")}
         layout, period = Layout.of(made["graph"].summary), scoring.splits["score"]
         training, validation = (ShardFiles(made["graph"], split) for split in ("train", "validation"))

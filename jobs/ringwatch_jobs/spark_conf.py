@@ -24,6 +24,8 @@ TUNING = {
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.maxPlanStringLength": "2000",
+    # By default Spark starts a task for each file just to look it up.
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "16",
 }
 # In local mode every core runs a task in the driver's heap.
 DRIVER = {

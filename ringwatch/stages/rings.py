@@ -9,8 +9,13 @@ from ringwatch.stages import tables
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.ring_exports import name_rings, ring_table
 from ringwatch.workspace import write_json
+from ringwatch_jobs.frames import broadcast_if_few, during
+from ringwatch_jobs.ingest.labels import labelled
 from ringwatch_jobs.rings import grouping
-from ringwatch_jobs.storage import publish, write_table
+from ringwatch_jobs.settings import Period
+from ringwatch_jobs.storage import dataset, publish, write_table
+
+RISKY = ("score", "risky.parquet")
 
 
 def rings(job: Job) -> Summary:
@@ -33,7 +38,7 @@ def rings(job: Job) -> Summary:
 
 
 def _members(job: Job) -> DataFrame:
-    config, risky = job.config, tables.read(job, "score", "risky.parquet")
+    config, risky = job.config, tables.read(job, *RISKY)
     periods = [day_period(day, job.run.zone) for day in job.run.days]
     windows = [
         {"night": at, "start": day.start - config.lookback, "end": day.end} for at, day in enumerate(periods)
@@ -42,10 +47,19 @@ def _members(job: Job) -> DataFrame:
     nights = nights.join(
         risky.where(F.col("role") == "alert").select(F.col("first").alias("night")), "night", "left_semi"
     ).checkpoint()
-    if config.kind == "transaction":
-        return grouping.transaction_rings(tables.labelled_transactions(job), risky, nights, config.payments)
     if config.graph:  # Its edges hold in every night.
         edges = tables.read(job, "ingest", "edges").withColumn("time", F.lit(periods[0].start))
     else:
-        edges = tables.read(job, "ingest", "transactions")
+        seen = Period(periods[0].start - config.lookback, job.run.end)
+        edges = tables.read(job, "ingest", "transactions").where(during(seen))
+    if config.kind == "transaction":
+        listed = tables.read(job, "ingest", "listed")
+        most = sum(dataset(job.table(*table)).count_rows() for table in (("ingest", "listed"), RISKY))
+        found = labelled(
+            grouping.candidates(edges, listed, risky, most),
+            broadcast_if_few(listed, most),
+            config.delay,
+            job.run.end,
+        )
+        return grouping.transaction_rings(found, edges, risky, nights, config.payments)
     return grouping.node_rings(tables.read(job, "ingest", "nodes"), edges, risky, nights, config.transactions)

@@ -7,10 +7,10 @@ from pyspark.sql import DataFrame, SparkSession
 from ringwatch.config import Config
 from ringwatch.stages.job import Job
 from ringwatch.workspace import Workspace
-from ringwatch_jobs.frames import literal_path
+from ringwatch_jobs.frames import broadcast_if_few, literal_path
 from ringwatch_jobs.ingest.labels import labelled
 from ringwatch_jobs.session import size_shuffles, start_spark
-from ringwatch_jobs.storage import Place, spark_uri
+from ringwatch_jobs.storage import Place, dataset, spark_uri
 
 
 def session(config: Config) -> SparkSession:
@@ -35,6 +35,7 @@ def read_files(job: Job, places: list[Place]) -> DataFrame:
 def labelled_transactions(job: Job) -> DataFrame:
     """Where labels are on transactions: with their events, and the `label` at the run's end."""
     rows, listed = (read(job, "ingest", name) for name in ("transactions", "listed"))
+    listed = broadcast_if_few(listed, dataset(job.table("ingest", "listed")).count_rows())
     return labelled(rows, listed, job.config.delay, job.run.end)
 
 

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.components import connected_components
+from ringwatch_jobs.frames import broadcast_if_few
 from ringwatch_jobs.rings import ties
 from ringwatch_jobs.schemas import FRAUD
 from ringwatch_jobs.settings import TransactionSettings
@@ -15,10 +16,23 @@ from ringwatch_jobs.settings import TransactionSettings
 MEMBER = ("night", "row", "first", "lasting", "score", "role", "own")
 
 
+def candidates(transactions: DataFrame, listed: DataFrame, risky: DataFrame, most: int) -> DataFrame:
+    """The stored transactions that are `risky` or are ever known as fraud. So many at `most` are named."""
+    accused = listed.where(F.array_contains("label_values", FRAUD))
+    named = risky.select("row").union(accused.select("row")).distinct().withColumn("named", F.lit(True))
+    marked = transactions.join(broadcast_if_few(named, most), "row", "left")
+    return marked.where(F.col("named") | (F.col("seen_as") == FRAUD)).drop("named")
+
+
 def transaction_rings(
-    transactions: DataFrame, risky: DataFrame, nights: DataFrame, settings: TransactionSettings
+    labelled: DataFrame,
+    transactions: DataFrame,
+    risky: DataFrame,
+    nights: DataFrame,
+    settings: TransactionSettings,
 ) -> DataFrame:
-    members = _transaction_members(transactions, risky, nights).checkpoint()
+    """`labelled` are the `candidates` among the transactions, with their label events."""
+    members = _transaction_members(labelled, risky, nights).checkpoint()
     touches = ties.transaction_touches(members, transactions, nights, settings)
     return _with_rings(members.withColumn("first", F.col("time")).select(*MEMBER), touches)
 
@@ -70,8 +84,7 @@ def _with_rings(members: DataFrame, touches: DataFrame) -> DataFrame:
 
 def _transaction_members(transactions: DataFrame, risky: DataFrame, nights: DataFrame) -> DataFrame:
     """The transactions that are `risky` in a night, or known by its end to be fraud."""
-    candidates = transactions.join(risky.select("row", F.lit(True).alias("listed")).distinct(), "row", "left")
-    seen = ties.in_nights(candidates.where(F.col("listed") | F.array_contains("label_values", FRAUD)), nights)
+    seen = ties.in_nights(transactions, nights)
     events = F.size(F.filter("label_times", lambda at: at < F.col("end")))
     seen = seen.withColumn("confirmed", F.get("label_values", events - 1).eqNullSafe(FRAUD))
     by_night = risky.select("*", F.explode(F.sequence("first", "last")).alias("night"))
@@ -91,7 +104,7 @@ def _transaction_members(transactions: DataFrame, risky: DataFrame, nights: Data
             "role": F.coalesce("role", F.when(F.col("confirmed"), "confirmed"), F.lit("earlier")),
             "lasting": F.col("confirmed") | F.col("lasting"),
         }
-    ).drop("numbers", "categories", "texts")
+    ).drop("numbers", "categories", "texts", "label_times", "label_values", "amount", "eligible", "label")
 
 
 def components(touches: DataFrame) -> DataFrame:

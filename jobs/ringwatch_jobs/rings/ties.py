@@ -8,6 +8,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.durations import DAY
+from ringwatch_jobs.frames import broadcast_if_few
 from ringwatch_jobs.settings import TransactionSettings
 
 # A key is popular if more parties than this, and more than are risky, have only ordinary dealings with it.
@@ -27,8 +28,9 @@ def transaction_touches(
     members: DataFrame, transactions: DataFrame, nights: DataFrame, settings: TransactionSettings
 ) -> DataFrame:
     """`members` are transactions, with their `night`."""
-    touches = _touches(members, settings)
-    alike = Window.partitionBy("night", "key", "type")
+    # Spark sorts fast by the first column alone, so no window starts with the night.
+    touches = _touches(members, settings).repartition("key")
+    alike = Window.partitionBy("key", "night", "type")
     # One payer's own device adds nothing to the payer, so on a link only other payers count.
     counted = F.when(F.col("role") == "link", F.col("payer")).otherwise(F.col("row"))
     touches = touches.withColumn("nth", F.dense_rank().over(alike.orderBy(counted)))
@@ -46,11 +48,11 @@ def _without_bridges(touches: DataFrame) -> DataFrame:
 
     So the members at a crowded payee keep another key only if two of them share it, or if it is a payee too.
     """
-    paid_to = F.count_if(F.col("role") == "target").over(Window.partitionBy("night", "key"))
+    paid_to = F.count_if(F.col("role") == "target").over(Window.partitionBy("key", "night"))
     touches = touches.withColumn("paid_to", paid_to)
     crowded = F.when((F.col("role") == "target") & (F.col("paid_to") >= CROWD), F.col("key"))
-    touches = touches.withColumn("crowded", F.max(crowded).over(Window.partitionBy("night", "row")))
-    is_shared = F.count("*").over(Window.partitionBy("night", "key", "crowded")) > 1
+    touches = touches.withColumn("crowded", F.max(crowded).over(Window.partitionBy("row", "night")))
+    is_shared = F.count("*").over(Window.partitionBy("key", "night", "crowded")) > 1
     return touches.withColumn("kept", F.col("crowded").isNull() | (F.col("paid_to") > 0) | is_shared).where(
         "kept"
     )
@@ -142,7 +144,9 @@ def _unless_popular(risky: DataFrame, everyone: DataFrame, nights: DataFrame, le
         F.max("pattern").alias("pattern"),
     )
     shared = shared.where(F.col("members") >= least).join(F.broadcast(nights), "night", "inner")
-    dealings = everyone.select("key", "payer", "time").join(shared, "key", "inner")
+    dealings = everyone.select("key", "payer", "time").join(
+        broadcast_if_few(shared, risky.count()), "key", "inner"
+    )
     dealings = dealings.where((F.col("time") >= F.col("start")) & (F.col("time") < F.col("end")))
     parties = dealings.groupBy("night", "key", "risky", "pattern").agg(
         (F.count_distinct("payer") - F.col("risky")).alias("ordinary")

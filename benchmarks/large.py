@@ -1,0 +1,38 @@
+"""Train on 50 million payments stage by stage, then score two nights of a million. It needs 45 GB of disk."""
+
+import argparse
+import shutil
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from measuring import measure
+from ringwatch.stages import STAGES
+from scaling import DAY, create
+
+# The trainer reads its shards in every epoch, so the windows and the sample are what keep it short.
+SETTINGS = {
+    "split": {"train": "3d", "validation": "3h", "test": "0d"},
+    "limits": {"training_rows": 100_000},
+    "augment": {"use": "auto"},
+    "alerts": {"budget": 1000},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows-per-day", type=int, default=1_000_000)
+    parser.add_argument("--dir", type=Path, help="keep the data and the workspace here")
+    options, first = parser.parse_args(), DAY - timedelta(1)
+    with TemporaryDirectory() as temporary:
+        config = create(options.dir or Path(temporary), options.rows_per_day, days=52, **SETTINGS)
+        for stage in STAGES["train"]:
+            measure(stage.name, "ringwatch", "stage", stage.name, "-c", config, "--as-of", str(first))
+        measure("the first night of a model", "ringwatch", "score", "-c", config, "--date", str(first))
+        measure("the next night", "ringwatch", "score", "-c", config, "--date", str(DAY))
+        shutil.rmtree(config.parent / "work" / "runs")
+        measure("that night from nothing", "ringwatch", "score", "-c", config, "--date", str(DAY))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""The inner loops on their own: a detector epoch beside PyG's GATConv, a TGEditor round, and walk steps."""
+"""The inner loops on their own: a detector epoch beside PyG's GATConv, and a TGEditor round."""
 
 import statistics
 import time
@@ -6,12 +6,9 @@ from collections.abc import Callable
 from resource import RUSAGE_SELF, getrusage
 
 import numpy as np
-import pyarrow as pa
 import torch
 from torch_geometric.nn import GATConv
 
-from ringwatch_jobs.settings import WalkSettings
-from ringwatch_jobs.walks.kernel import advance
 from ringwatch_models.h2fdetector import Adjacency, H2FDetector, detector_loss
 from ringwatch_models.runtime import best_device
 from ringwatch_models.tgeditor import PartyGraph, Walks
@@ -106,36 +103,9 @@ def editor_round(vertices: int) -> None:
     print(f"== TGEditor round, {vertices:,} vertices, {DEVICE}: {seconds(play, 9):.3f} s")
 
 
-def walk_steps(vertices: int, edges: int, walks: int) -> None:
-    random = np.random.default_rng(0)
-    source = random.integers(vertices, size=edges)
-    target, row = (source + random.integers(1, vertices, edges)) % vertices, np.tile(np.arange(edges), 2)
-    shares = random.random(2 * edges)
-    halves = pa.table(
-        {
-            **{
-                "vertex": np.append(source, target),
-                "other": np.append(target, source),
-                "row": row,
-                "time": row,
-            },
-            **{"label": (row % 2).astype(np.int8), "outgoing": np.arange(2 * edges) < edges},
-            **{"other_genuine": shares, "other_fraud": 1 - shares},
-        }
-    )
-    walkers = halves.take(random.integers(2 * edges, size=walks)).append_column(
-        "walk", pa.array(np.arange(walks))
-    )
-    walkers = walkers.append_column("step", pa.array(np.zeros(walks, np.int32)))
-    steps = len(advance(walkers, halves, WalkSettings(), 0))
-    rate = steps / seconds(lambda: advance(walkers, halves, WalkSettings(), 0))
-    print(f"== walk kernel, {edges:,} edges, one core, index included: {rate / 1e6:.1f}M steps/s")
-
-
 if __name__ == "__main__":
     torch.manual_seed(0)
     for size in (45_954, 11_488):
         detector_epoch(size)
     for size in (3_390, 1_000_000):
         editor_round(size)
-    walk_steps(15_000, 1_750_000, 1_000_000)

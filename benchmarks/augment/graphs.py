@@ -13,6 +13,7 @@ from ringwatch_jobs.durations import DAY, SECOND
 from ringwatch_jobs.schemas import WALKS
 from ringwatch_jobs.settings import WalkSettings
 from ringwatch_jobs.walks.importance import importance
+from ringwatch_jobs.walks.index import WalkIndex
 from ringwatch_jobs.walks.kernel import advance
 from ringwatch_models.settings import EditorSettings
 from ringwatch_models.tgeditor import PartyGraph, TGEditor, Walks, edit_graph, train_editor
@@ -124,5 +125,6 @@ def _walks(edges: pd.DataFrame, uniform_starts: bool, random: np.random.Generato
     )
     first = first.assign(walk=np.arange(len(first)), step=0, vertex=first.other)
     first = pa.Table.from_pandas(first, WALKS, preserve_index=False).replace_schema_metadata()
-    rest = advance(first, pa.table(halves), settings, int(random.integers(2**31)))
+    index = WalkIndex.build(pa.table(halves), settings)
+    rest = pa.Table.from_batches(advance(first, index, settings.length, int(random.integers(2**31))))
     return pa.concat_tables([first, rest.select(WALKS.names)])

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import chi2
 
 from ringwatch_jobs.settings import WalkSettings
+from ringwatch_jobs.walks import sampling
 from ringwatch_jobs.walks.sampling import editor_context, sample_walks
 
 SETTINGS = WalkSettings(count=40_000, length=5, alpha=0.3, window="4s", bias=3, horizon=4)
@@ -137,6 +138,16 @@ def test_walks_depend_on_the_seed_and_not_on_partitions_or_row_order(spark, edge
     whole = sample(spark, edges, few)
     assert sample(spark, edges[::-1], few, partitions=3) == whole
     assert sample(spark, edges, few, seed=1) != whole
+
+
+def test_copies_of_a_partition_give_the_same_walks(spark, edges, walks, monkeypatch):
+    monkeypatch.setattr(sampling, "WALKS_PER_COPY", 1)
+    assert sample(spark, edges, SETTINGS) == walks
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_no_labels_give_no_walks(spark, edges, partitions):
+    assert sample(spark, [(*edge[:4], -1) for edge in edges], SETTINGS, partitions=partitions) == {}
 
 
 def test_the_editor_gets_every_crossed_edge_and_a_share_of_the_rest(spark, edges):

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from ringwatch_jobs import schemas
 from ringwatch_jobs.batches import arrays, count_before, running_total
-from ringwatch_jobs.walks.kernel import in_units
+from ringwatch_jobs.walks.index import in_units
 
 FIRST_STEP = ("label", "row", "other", "time", "outgoing")
 IMPORTANCE = pa.schema(

@@ -1,80 +1,32 @@
 """Advance walkers through one partition of the graph, until they end or leave it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 from numba import njit
 
-from ringwatch_jobs.batches import Array, arrays, in_time_order, running_total
-from ringwatch_jobs.schemas import FRAUD, GENUINE, WALKS
-from ringwatch_jobs.settings import WalkSettings
+from ringwatch_jobs.batches import Array, arrays
+from ringwatch_jobs.schemas import WALKS
+from ringwatch_jobs.walks.index import ELSEWHERE, WalkIndex
 
 STEPS = WALKS.append(pa.field("left", pa.bool_()))
-UNIT = 1 << 24
+STEPS_PER_BATCH = 1 << 15
 
 
-def in_units(weights: Array) -> Array:
-    """Whole numbers, whose sums do not depend on the order or the partition that they are added in."""
-    return np.rint(weights * UNIT).astype(np.int64)
-
-
-def advance(walkers: pa.Table, halves: pa.Table, settings: WalkSettings, seed: int) -> pa.Table:
-    """The steps that follow each walker's latest. `left` marks one that reached another partition.
-
-    A walk of class c chooses among the first `horizon` edges of its vertex that are not earlier than its
-    time (with all that tie with the last), except the one that it came by. An edge's weight is
-    1 + bias * ([its label is c] + the weight for c of its other end).
-    """
-    if not len(walkers):
-        return STEPS.empty_table()
-    halves = in_time_order(halves, "vertex")
-    vertex, other, time, row, label, outgoing, *class_weights = arrays(
-        halves, "vertex", "other", "time", "row", "label", "outgoing", "other_genuine", "other_fraud"
-    )
-    totals = np.stack(
-        [
-            running_total(in_units(1 + settings.bias * ((label == c) + class_weights[c])))
-            for c in (GENUINE, FRAUD)
-        ]
-    )
-    firsts = np.flatnonzero(np.concatenate([[True], vertex[1:] != vertex[:-1]]))
-    vertices, offsets = vertex[firsts], np.append(firsts, len(vertex))
-    reached = np.minimum(np.searchsorted(vertices, other), len(vertices) - 1)
-    reached[vertices[reached] != other] = -1
-
-    walk, walk_class, step, at, *arrival = arrays(walkers, "walk", "label", "step", "vertex", "time", "row")
-    streams = _mix(walk.view(np.uint64) ^ _mix(np.array([seed], np.uint64)))
-    taken = _walk(
-        offsets,
-        reached,
-        time,
-        row,
-        totals,
-        streams,
-        walk_class,
-        step,
-        np.searchsorted(vertices, at),
-        *arrival,
-        settings.length,
-        settings.horizon,
-    )
-    walker, new_step = np.nonzero(taken >= 0)
-    edge = taken[walker, new_step]
-    left = (reached[edge] < 0) & (new_step < settings.length - 1)
-    columns = [
-        walk[walker],
-        walk_class[walker],
-        new_step,
-        row[edge],
-        other[edge],
-        time[edge],
-        outgoing[edge],
-        left,
-    ]
-    return pa.table(columns, schema=STEPS)
+def advance(
+    walkers: pa.RecordBatch | pa.Table, index: WalkIndex, length: int, seed: int
+) -> Iterator[pa.RecordBatch]:
+    """The steps that follow each walker's latest. `left` marks one that reached another partition."""
+    walk, label, step, vertex, row = arrays(walkers, "walk", "label", "step", "vertex", "row")
+    came_by, size = index.find(vertex, row), STEPS_PER_BATCH // length
+    for start in range(0, len(walkers), size):
+        some = (column[start : start + size] for column in (walk, label, step, came_by))
+        yield pa.record_batch(list(_walk(index, *some, length, np.uint64(seed))), schema=STEPS)
 
 
 @njit(cache=True)
-def _mix(bits: Array) -> Array:
+def _mix(bits: np.uint64) -> np.uint64:
     """SplitMix64: random numbers keyed by seed, walk and step are the same on any cluster."""
     bits = bits + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -82,47 +34,68 @@ def _mix(bits: Array) -> Array:
     return bits ^ (bits >> np.uint64(31))
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _walk(
-    offsets: Array,
-    reached: Array,
-    time: Array,
-    row: Array,
-    totals: Array,
-    streams: Array,
-    classes: Array,
-    steps: Array,
-    vertices: Array,
-    times: Array,
-    rows: Array,
-    length: int,
-    horizon: int,
-) -> Array:
-    """The half-edge that each walker takes at each step, or -1."""
-    taken = np.full((len(streams), length), -1, np.int32)
-    for walker in range(len(streams)):
-        vertex, now, came_by, total = vertices[walker], times[walker], rows[walker], totals[classes[walker]]
-        for step in range(steps[walker] + 1, length):
-            first, last = offsets[vertex], offsets[vertex + 1]
-            # Rows sort by time, so the edge that it came by is found by its row alone.
-            back = first + np.searchsorted(row[first:last], came_by)
-            low, high = back, last
-            if back > first and time[back - 1] == now:
-                low = first + np.searchsorted(time[first:back], now)
-            if low + horizon < last:
-                high = low + horizon
-                if time[high] == time[high - 1]:
-                    high += np.searchsorted(time[high:last], time[high], side="right")
-            barred = total[back + 1] - total[back]
-            choices = total[high] - total[low] - barred
-            if choices == 0:
-                break
-            draw = total[low] + np.int64(_mix(streams[walker] + np.uint64(step)) % np.uint64(choices))
-            if draw >= total[back]:
-                draw += barred
-            edge = low + np.searchsorted(total[low:high], draw, side="right") - 1
-            taken[walker, step] = edge
-            vertex, now, came_by = reached[edge], time[edge], row[edge]
-            if vertex < 0:
-                break
-    return taken
+    index: WalkIndex, walks: Array, labels: Array, steps: Array, came_by: Array, length: int, seed: np.uint64
+) -> tuple[Array, ...]:
+    """The columns of `STEPS`. All walkers take a step together, so that their cache misses overlap."""
+    most = len(walks) * (length - 1)
+    walker, step = np.empty(most, np.int32), np.empty(most, np.int32)
+    moving, next_step, back = np.flatnonzero(steps < length - 1), steps + 1, came_by.copy()
+    streams = np.array([_mix(np.uint64(walk) ^ _mix(seed)) for walk in walks])
+    row, other, time = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
+    outgoing, left, taken = np.empty(most, np.bool_), np.empty(most, np.bool_), 0
+    while len(moving):
+        moving, edges = _choose(index, moving, labels, back, streams, next_step)
+        still = 0
+        for at, who in enumerate(moving):
+            half, goes_on = index.halves[edges[at]], next_step[who] < length - 1
+            walker[taken], step[taken], outgoing[taken] = who, next_step[who], half.outgoing
+            row[taken], other[taken], time[taken] = half.row, half.other, half.time
+            left[taken] = goes_on & (half.twin == ELSEWHERE)
+            back[who], moving[still] = half.twin, who
+            next_step[who] += 1
+            still += goes_on & (half.twin != ELSEWHERE)
+            taken += 1
+        moving = moving[:still]
+    walker = walker[:taken]
+    return (
+        walks[walker],
+        labels[walker],
+        step[:taken],
+        row[:taken],
+        other[:taken],
+        time[:taken],
+        outgoing[:taken],
+        left[:taken],
+    )
+
+
+@njit(cache=True, error_model="numpy")
+def _choose(
+    index: WalkIndex, walkers: Array, labels: Array, came_by: Array, streams: Array, steps: Array
+) -> tuple[Array, Array]:
+    """The walkers that have somewhere to go, and the half-edge that each takes."""
+    able, lows, spans, draws = np.empty((4, len(walkers)), np.int64)
+    count = 0
+    for who in walkers:
+        low, high = index.choices[came_by[who], 0], index.choices[came_by[who], 1]
+        able[count], lows[count], spans[count] = who, low, high - low
+        count += high - low > 1
+    able, lows, spans, draws = able[:count], lows[:count], spans[:count], draws[:count]
+    totals, classes = index.totals, labels[able]
+    for at, who in enumerate(able):
+        first, end = totals[classes[at], lows[at]], totals[classes[at], lows[at] + spans[at]]
+        before = totals[classes[at], came_by[who]]
+        barred = totals[classes[at], came_by[who] + 1] - before
+        draw = first + np.int64(_mix(streams[who] + np.uint64(steps[who])) % np.uint64(end - first - barred))
+        draws[at] = draw + barred * (draw >= before)
+    # Binary searches side by side and without branches, which the processor could not predict.
+    widest = spans.max() if count else 0
+    while widest > 1:
+        for at in range(count):
+            half = spans[at] >> 1
+            lows[at] += half * (totals[classes[at], lows[at] + half] <= draws[at])
+            spans[at] -= half
+        widest -= widest >> 1
+    return able, lows

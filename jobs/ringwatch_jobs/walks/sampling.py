@@ -1,3 +1,6 @@
+from collections.abc import Iterable, Iterator
+from functools import partial
+
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -7,32 +10,65 @@ from ringwatch_jobs import schemas
 from ringwatch_jobs.frames import conform, uniform
 from ringwatch_jobs.settings import WalkSettings
 from ringwatch_jobs.walks.adjacency import half_edges
+from ringwatch_jobs.walks.index import WalkIndex
 from ringwatch_jobs.walks.kernel import STEPS, advance
 from ringwatch_jobs.walks.starts import first_steps
+
+# Fewer walks than this do not pay for another copy of a partition.
+WALKS_PER_COPY = 100_000
 
 
 def sample_walks(edges: DataFrame, settings: WalkSettings, seed: int, partitions: int) -> DataFrame:
     """The `WALKS` table, which is the same for any number of partitions. Needs a checkpoint directory.
 
-    Each pass takes every walker as far as its partition goes, so one partition needs one pass.
+    Each pass takes every walker as far as its partition goes. One partition needs one pass, which runs when
+    the result is used, so write it before using it twice.
     """
-
-    def by_partition(frame: DataFrame) -> DataFrame:
-        return frame.withColumn("partition", F.pmod("vertex", F.lit(partitions)))
-
-    def advance_walkers(walkers: pa.Table, halves: pa.Table) -> pa.Table:
-        return advance(walkers, halves, settings, seed)
-
     halves = half_edges(edges).checkpoint()
-    walks = walkers = first_steps(halves, settings, seed).checkpoint()
+    walks = walkers = first_steps(halves, settings, seed)
+    if partitions == 1:
+        return walks.unionByName(conform(_one_pass(walkers, halves, settings, seed, 1), schemas.WALKS))
     while not walkers.isEmpty():
-        together = (
-            by_partition(walkers).groupBy("partition").cogroup(by_partition(halves).groupBy("partition"))
-        )
-        steps = together.applyInArrow(advance_walkers, from_arrow_schema(STEPS)).checkpoint()
+        steps = _one_pass(walkers, halves, settings, seed, partitions).checkpoint()
         walks = walks.unionByName(conform(steps, schemas.WALKS))
         walkers = steps.where("left")
     return walks
+
+
+def _one_pass(
+    walkers: DataFrame, halves: DataFrame, settings: WalkSettings, seed: int, partitions: int
+) -> DataFrame:
+    """Where cores outnumber partitions, copies of a partition share its walkers."""
+    cores = halves.sparkSession.sparkContext.defaultParallelism
+    copies = max(min(cores, settings.count // WALKS_PER_COPY) // partitions, 1)
+    graph = halves.withColumn("copy", F.explode(F.sequence(F.lit(0), F.lit(copies - 1))))
+    walkers = walkers.select(
+        "walk", "label", "step", "vertex", "row", F.pmod("walk", F.lit(copies)).alias("copy")
+    )
+    task = (F.pmod("vertex", F.lit(partitions)) * copies + F.col("copy")).cast("int")
+    return (
+        graph.unionByName(walkers, allowMissingColumns=True)
+        .repartitionById(partitions * copies, task)
+        .sortWithinPartitions(F.when(F.col("walk").isNotNull(), F.col("row")).asc_nulls_first())
+        .drop("copy")
+        .mapInArrow(partial(_advance_task, settings=settings, seed=seed), from_arrow_schema(STEPS))
+    )
+
+
+def _advance_task(
+    batches: Iterable[pa.RecordBatch], settings: WalkSettings, seed: int
+) -> Iterator[pa.RecordBatch]:
+    """The half-edges come first and are held. The walkers stream past them."""
+    halves, index = [], None
+    for batch in batches:
+        first_walker = batch["walk"].null_count
+        if first_walker:
+            halves.append(batch[:first_walker])
+        if first_walker < len(batch):
+            if index is None:
+                index = WalkIndex.build(pa.Table.from_batches(halves), settings)
+                halves.clear()
+            yield from advance(batch[first_walker:], index, settings.length, seed)
 
 
 def editor_context(edges: DataFrame, walks: DataFrame, rate: float, seed: int) -> DataFrame:

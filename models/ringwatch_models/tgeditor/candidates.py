@@ -9,10 +9,12 @@ from ringwatch_models.tgeditor.evidence import (
     NO_EDGE,
     describe_end,
     describe_step,
+    fetch_ahead,
     mark,
     position,
 )
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
+from ringwatch_models.tgeditor.prefetch import prefetch
 
 CANDIDATES = 16
 # The kinds of candidate take turns over the slots. The last two owe nothing to the vertex.
@@ -62,6 +64,21 @@ def _draw(
 
 
 @njit(cache=True, _nrt=False)
+def _fetch_draws_ahead(graph: PartyGraph, vertex: int, draws: Array) -> None:
+    first = graph.offsets[vertex]
+    prefetch(graph.outgoing, first)
+    prefetch(graph.other, first)
+    prefetch(graph.pair_key, first)
+    prefetch(graph.pair_time, first)
+    prefetch(graph.pair_edge, first)
+    for slot in range(BUSY_STRANGER, len(draws), KINDS):
+        edge = int(draws[slot, 2] * len(graph.source))
+        prefetch(graph.source, edge)
+        prefetch(graph.target, edge)
+        prefetch(graph.label, edge)
+
+
+@njit(cache=True, _nrt=False)
 def _propose_step(
     graph: PartyGraph,
     vertex: int,
@@ -71,20 +88,23 @@ def _propose_step(
     marks: Array,
     others: Array,
     outgoing: Array,
+    hidden: Array,
     features: Array,
 ) -> None:
+    _fetch_draws_ahead(graph, vertex, draws)
     mark(graph, vertex, marks, 1)
     real_other = graph.source[real] + graph.target[real] - vertex if real != NO_EDGE else -1
     for slot in range(len(others)):
         if slot == 0 and real != NO_EDGE:
-            other, pays, hidden = real_other, graph.source[real] == vertex, real
+            others[slot], outgoing[slot] = real_other, graph.source[real] == vertex
         else:
-            other, pays, hidden = _draw(graph, vertex, time, real, slot, draws[slot])
-        others[slot], outgoing[slot] = other, pays
-        describe_end(graph, vertex, pays, time, real, features[slot])
-        describe_step(
-            graph, vertex, other, pays, time, real if other == real_other else hidden, marks, features[slot]
-        )
+            others[slot], outgoing[slot], hidden[slot] = _draw(graph, vertex, time, real, slot, draws[slot])
+        if others[slot] == real_other:
+            hidden[slot] = real
+    fetch_ahead(graph, others)
+    for slot in range(len(others)):
+        describe_end(graph, vertex, outgoing[slot], time, real, features[slot])
+        describe_step(graph, vertex, others[slot], outgoing[slot], time, hidden[slot], marks, features[slot])
     mark(graph, vertex, marks, -1)
 
 
@@ -95,7 +115,8 @@ def _propose(
     others, outgoing = np.empty(draws.shape[:2], np.int64), np.empty(draws.shape[:2], np.bool_)
     features = np.empty((len(vertices), draws.shape[1], FEATURES), np.float32)
     for task in prange(-(-len(vertices) // STEPS_PER_TASK)):
-        marks = np.zeros((3, MARKS), np.int8)
+        marks, hidden = np.zeros((3, MARKS), np.int8), np.empty(draws.shape[1], np.int64)
+        fetch_ahead(graph, vertices[task * STEPS_PER_TASK : (task + 1) * STEPS_PER_TASK])
         for at in range(task * STEPS_PER_TASK, min((task + 1) * STEPS_PER_TASK, len(vertices))):
             _propose_step(
                 graph,
@@ -106,6 +127,7 @@ def _propose(
                 marks,
                 others[at],
                 outgoing[at],
+                hidden,
                 features[at],
             )
     return others, outgoing, features

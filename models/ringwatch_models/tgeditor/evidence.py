@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
+from ringwatch_models.tgeditor.prefetch import prefetch
 
 FEATURES = 17
 NO_EDGE = -1
@@ -38,6 +39,21 @@ def _partner_count(graph: PartyGraph, vertex: int) -> int:
 def _some_partners(graph: PartyGraph, vertex: int, most: int) -> Array:
     first, end = graph.partner_offsets[vertex], graph.partner_offsets[vertex + 1]
     return graph.partners[first : end : max(-(-(end - first) // most), 1)]
+
+
+@njit(cache=True, _nrt=False)
+def fetch_ahead(graph: PartyGraph, vertices: Array) -> None:
+    """Start loading what describes these vertices, so that in a large graph the cache misses overlap."""
+    for vertex in vertices:
+        prefetch(graph.offsets, vertex)
+        prefetch(graph.partner_offsets, vertex)
+        prefetch(graph.degrees, vertex)
+        prefetch(graph.frauds, vertex)
+    for vertex in vertices:
+        for end in range(2):
+            prefetch(graph.time, graph.offsets[vertex + end] - end)
+            prefetch(graph.edge, graph.offsets[vertex + end] - end)
+            prefetch(graph.partners, graph.partner_offsets[vertex + end] - end)
 
 
 @njit(cache=True, _nrt=False)

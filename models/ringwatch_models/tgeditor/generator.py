@@ -64,7 +64,9 @@ class Generator(nn.Module):
         steps, memory = [real.at(slice(None), slice(1))], self._initial(real)
         here, times = like.vertices[:, 0].copy(), like.times[:, 0]
         for at in range(1, real.mask.shape[1]):
-            states, memory = self.lstm(self.encode(steps[-1]), memory)
+            # The candidates that were passed over matter only to the gradient of the choice.
+            latest = steps[-1] if steps[-1].choice.requires_grad else steps[-1].taken()
+            states, memory = self.lstm(self.encode(latest), memory)
             gaps = self.sample_gaps(states[:, 0])
             times, _, vertices, features = next_steps(graph, here, times, gaps, random)
             choice = gumbel_softmax(self.vertex_logits(states[:, 0], gaps, vertices, features), hard=True)

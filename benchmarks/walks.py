@@ -23,7 +23,7 @@ from ringwatch_jobs.walks.adjacency import half_edges
 from ringwatch_jobs.walks.index import WalkIndex
 from ringwatch_jobs.walks.kernel import advance
 from ringwatch_jobs.walks.sampling import sample_walks
-from ringwatch_jobs.walks.starts import first_steps
+from ringwatch_jobs.walks.starts import one_row_per_walk, walk_starts
 
 KERNEL_WALKS, REPEATS = 1_000_000, 5
 CORES = os.cpu_count() or 1
@@ -86,7 +86,7 @@ def report(name: str, walks: int, steps: int, seconds: float, indexing: float | 
 def time_kernel(edges: DataFrame) -> None:
     """From the job's own starts, whose first steps are not counted, to Arrow batches held in memory."""
     settings, halves = WalkSettings(count=KERNEL_WALKS), half_edges(edges).checkpoint()
-    walkers, graph = first_steps(halves, settings, 0).toArrow(), halves.toArrow()
+    walkers, graph = one_row_per_walk(walk_starts(halves, settings, 0), 0).toArrow(), halves.toArrow()
     index, indexing = timed(lambda: WalkIndex.build(graph, settings), REPEATS)
 
     def walk(threads: int) -> int:

@@ -91,7 +91,7 @@ def _fill(
 
 @njit(cache=True)
 def _choices(offsets: Array, time: Array, horizon: int) -> Array:
-    choices = np.empty((len(time), 2), np.int32)
+    choices = np.empty((len(time), 2), np.uint32)
     for vertex in range(len(offsets) - 1):
         low = high = offsets[vertex]
         end = offsets[vertex + 1]

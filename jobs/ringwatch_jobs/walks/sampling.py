@@ -12,7 +12,7 @@ from ringwatch_jobs.settings import WalkSettings
 from ringwatch_jobs.walks.adjacency import half_edges
 from ringwatch_jobs.walks.index import WalkIndex
 from ringwatch_jobs.walks.kernel import STEPS, advance
-from ringwatch_jobs.walks.starts import first_steps
+from ringwatch_jobs.walks.starts import one_row_per_walk, walk_starts
 
 # Fewer walks than this do not pay for another copy of a partition.
 WALKS_PER_COPY = 100_000
@@ -25,13 +25,14 @@ def sample_walks(edges: DataFrame, settings: WalkSettings, seed: int, partitions
     the result is used, so write it before using it twice.
     """
     halves = half_edges(edges).checkpoint()
-    walks = walkers = first_steps(halves, settings, seed)
+    walkers = walk_starts(halves, settings, seed)
+    walks = conform(one_row_per_walk(walkers, seed), schemas.WALKS)
     if partitions == 1:
         return walks.unionByName(conform(_one_pass(walkers, halves, settings, seed, 1), schemas.WALKS))
     while not walkers.isEmpty():
         steps = _one_pass(walkers, halves, settings, seed, partitions).checkpoint()
         walks = walks.unionByName(conform(steps, schemas.WALKS))
-        walkers = steps.where("left")
+        walkers = conform(steps.where("left"), schemas.WALKS).withColumn("walks", F.lit(None).cast("int"))
     return walks
 
 
@@ -42,17 +43,17 @@ def _one_pass(
     cores = halves.sparkSession.sparkContext.defaultParallelism
     copies = max(min(cores, settings.count // WALKS_PER_COPY) // partitions, 1)
     graph = halves.withColumn("copy", F.explode(F.sequence(F.lit(0), F.lit(copies - 1))))
-    walkers = walkers.select(
-        "walk", "label", "step", "vertex", "row", F.pmod("walk", F.lit(copies)).alias("copy")
-    )
+    walkers = walkers.withColumn("copy", F.pmod(F.xxhash64("row"), F.lit(copies)))
     task = (F.pmod("vertex", F.lit(partitions)) * copies + F.col("copy")).cast("int")
-    return (
+    # Half-edges have no step and so come first. Walkers that are near in time read the same memory.
+    rows = (
         graph.unionByName(walkers, allowMissingColumns=True)
         .repartitionById(partitions * copies, task)
-        .sortWithinPartitions(F.when(F.col("walk").isNotNull(), F.col("row")).asc_nulls_first())
         .drop("copy")
-        .mapInArrow(partial(_advance_task, settings=settings, seed=seed), from_arrow_schema(STEPS))
+        .sortWithinPartitions(F.when(F.col("step").isNotNull(), F.col("row")).asc_nulls_first())
     )
+    advance_task = partial(_advance_task, settings=settings, seed=seed)
+    return one_row_per_walk(rows, seed).mapInArrow(advance_task, from_arrow_schema(STEPS))
 
 
 def _advance_task(
@@ -61,7 +62,7 @@ def _advance_task(
     """The half-edges come first and are held. The walkers stream past them."""
     halves, index = [], None
     for batch in batches:
-        first_walker = batch["walk"].null_count
+        first_walker = batch["step"].null_count
         if first_walker:
             halves.append(batch[:first_walker])
         if first_walker < len(batch):

@@ -14,7 +14,7 @@ from ringwatch_jobs.schemas import WALKS
 from ringwatch_jobs.settings import WalkSettings
 from ringwatch_jobs.walks.importance import importance
 from ringwatch_jobs.walks.index import WalkIndex
-from ringwatch_jobs.walks.kernel import advance
+from ringwatch_jobs.walks.kernel import STEPS, advance
 from ringwatch_models.settings import EditorSettings
 from ringwatch_models.tgeditor import PartyGraph, TGEditor, Walks, edit_graph, train_editor
 
@@ -126,5 +126,5 @@ def _walks(edges: pd.DataFrame, uniform_starts: bool, random: np.random.Generato
     first = first.assign(walk=np.arange(len(first)), step=0, vertex=first.other)
     first = pa.Table.from_pandas(first, WALKS, preserve_index=False).replace_schema_metadata()
     index = WalkIndex.build(pa.table(halves), settings)
-    rest = pa.Table.from_batches(advance(first, index, settings.length, int(random.integers(2**31))))
-    return pa.concat_tables([first, rest.select(WALKS.names)])
+    rest = pa.Table.from_batches(advance(first, index, settings.length, int(random.integers(2**31))), STEPS)
+    return pa.concat_tables([first, rest.select(WALKS.names).cast(WALKS)])

@@ -2,6 +2,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -25,15 +26,15 @@ def sample_walks(edges: DataFrame, settings: WalkSettings, seed: int, partitions
     the result is used, so write it before using it twice.
     """
     halves = half_edges(edges).checkpoint()
-    walkers = walk_starts(halves, settings, seed)
-    walks = conform(one_row_per_walk(walkers, seed), schemas.WALKS)
+    steps = _one_pass(walk_starts(halves, settings, seed), halves, settings, seed, partitions)
     if partitions == 1:
-        return walks.unionByName(conform(_one_pass(walkers, halves, settings, seed, 1), schemas.WALKS))
-    while not walkers.isEmpty():
+        return conform(steps, schemas.WALKS)
+    walks = steps = steps.checkpoint()
+    while not (left := steps.where("left")).isEmpty():
+        walkers = conform(left, schemas.WALKS).withColumn("walks", F.lit(None).cast("int"))
         steps = _one_pass(walkers, halves, settings, seed, partitions).checkpoint()
-        walks = walks.unionByName(conform(steps, schemas.WALKS))
-        walkers = conform(steps.where("left"), schemas.WALKS).withColumn("walks", F.lit(None).cast("int"))
-    return walks
+        walks = walks.unionByName(steps)
+    return conform(walks, schemas.WALKS)
 
 
 def _one_pass(
@@ -59,7 +60,7 @@ def _one_pass(
 def _advance_task(
     batches: Iterable[pa.RecordBatch], settings: WalkSettings, seed: int
 ) -> Iterator[pa.RecordBatch]:
-    """The half-edges come first and are held. The walkers stream past them."""
+    """The half-edges come first and are held. The walkers stream past them, and new ones are steps too."""
     halves, index = [], None
     for batch in batches:
         first_walker = batch["step"].null_count
@@ -69,7 +70,10 @@ def _advance_task(
             if index is None:
                 index = WalkIndex.build(pa.Table.from_batches(halves), settings)
                 halves.clear()
-            yield from advance(batch[first_walker:], index, settings.length, seed)
+            walkers = batch[first_walker:].select(schemas.WALKS.names)
+            first_steps = walkers.filter(pc.equal(walkers["step"], 0))
+            yield pa.record_batch([*first_steps.columns, pa.repeat(False, len(first_steps))], schema=STEPS)
+            yield from advance(walkers, index, settings.length, seed)
 
 
 def editor_context(edges: DataFrame, walks: DataFrame, rate: float, seed: int) -> DataFrame:

@@ -77,9 +77,7 @@ def models(config: Config) -> None:
 
 def promote(config: Config, version: str | None) -> None:
     workspace = Workspace(config.workspace)
-    waiting = [
-        name for name, found in registry.standing(workspace).items() if registry.status(found) == "waiting"
-    ]
+    waiting = registry.waiting(registry.standing(workspace))
     if not (version or waiting):
         raise InputError("No model is waiting; name a version from `ringwatch models`.")
     registry.promote(workspace, version := version or waiting[-1])

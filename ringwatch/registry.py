@@ -1,6 +1,7 @@
 """Which model is the champion when. Decisions are only ever added, and a version's latest holds."""
 
 from datetime import date, datetime
+from functools import cache, partial
 from typing import Any
 
 from ringwatch.clock import day_period, to_micros
@@ -9,6 +10,7 @@ from ringwatch.errors import InputError
 from ringwatch.model_inputs import changed_inputs
 from ringwatch.runs import Run
 from ringwatch.workspace import FORMAT_VERSION, Workspace, read_json, timestamp, write_json
+from ringwatch_jobs.durations import FOREVER
 from ringwatch_jobs.storage import children, dataset
 
 VERSION_KEY = b"ringwatch.model_version"
@@ -44,6 +46,11 @@ def _champion(decisions: dict[str, Decision], at: int) -> str | None:
 
 def status(decision: Decision) -> str:
     return decision.get("status") or ("promoted" if decision["promoted"] else "rejected")
+
+
+def waiting(decisions: dict[str, Decision], at: int = FOREVER) -> list[str]:
+    """The versions that wait for a person, as of `at` or before."""
+    return [name for name, found in decisions.items() if status(found) == "waiting" and found["as_of"] <= at]
 
 
 def promote(workspace: Workspace, version: str) -> None:
@@ -100,6 +107,7 @@ def can_score(workspace: Workspace, version: str | None, config: Config) -> bool
 def models_for_days(run: Run) -> dict[date, str]:
     """Each day's model: a shadow's own, the one that scored it before, or else the champion at its start."""
     workspace, models, now = Workspace(run.config.workspace), {}, standing(Workspace(run.config.workspace))
+    card_of = cache(partial(model_card, workspace))
     for day in run.days:
         export, start = workspace.scores(day), day_period(day, run.zone).start
         if run.shadow:
@@ -109,12 +117,10 @@ def models_for_days(run: Run) -> dict[date, str]:
         else:
             version = _champion(now, start) or ""
         if not version:
-            waiting = [
-                name for name, found in now.items() if status(found) == "waiting" and found["as_of"] <= start
-            ]
-            remedy = f"promote {waiting[-1]}" if waiting else f"train --as-of {day}"
+            ready = waiting(now, start)
+            remedy = f"promote {ready[-1]}" if ready else f"train --as-of {day}"
             raise InputError(f"No model was promoted as of {day} or earlier; run `ringwatch {remedy}`.")
-        card = model_card(workspace, version)
+        card = card_of(version)
         if run.shadow and _as_of(card) > start:
             raise InputError(f"Model {version} is as of {card['as_of']}, so it has seen the future of {day}.")
         if changes := changed_inputs(card, run.config):

@@ -10,7 +10,7 @@ from ringwatch_jobs.frames import conform
 from ringwatch_jobs.ingest.faults import explaining_failures
 from ringwatch_jobs.ingest.identity import with_row_numbers
 from ringwatch_jobs.ingest.intake import Intake
-from ringwatch_jobs.ingest.labels import labelled, listed_rows
+from ringwatch_jobs.ingest.listed import labelled, listed_rows
 from ringwatch_jobs.ingest.transactions import Transactions
 from ringwatch_jobs.schemas import LISTED, TRANSACTIONS
 from ringwatch_jobs.settings import AttributeTable, LabelSettings, Period, TransactionSettings

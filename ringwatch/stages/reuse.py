@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ringwatch.model_inputs import model_inputs
+from ringwatch.stages.ingested import RECORD_FACTS, ROW_FACTS
 from ringwatch.stages.job import Job
 from ringwatch.workspace import digest
 from ringwatch_jobs.batches import arrays
@@ -22,11 +24,12 @@ from ringwatch_jobs.schemas import FACTS
 from ringwatch_jobs.settings import Period
 from ringwatch_jobs.storage import Place, read_table, remove, share, write_table
 
+RELEASE = metadata.version("ringwatch")
 ALWAYS = Period(-4 * FOREVER, 4 * FOREVER)
 
 
 def fact(value: Any, period: Period = ALWAYS) -> pa.Table:
-    hashed = int(digest([metadata.version("ringwatch"), value, period])[:15], 16)
+    hashed = int(digest([RELEASE, value, period])[:15], 16)
     return pa.table([[period.start // HOUR], [(period.end - 1) // HOUR], [hashed]], schema=FACTS)
 
 
@@ -34,9 +37,11 @@ def joined(*facts: pa.Table) -> pa.Table:
     return pa.concat_tables(part.select(FACTS.names).cast(FACTS) for part in facts)
 
 
-def lasting(facts: pa.Table, longer: int) -> pa.Table:
-    """The facts, as they bear on what looks back so far."""
-    return facts.set_column(1, "last", pc.add(facts["last"], -(-longer // HOUR)))
+def input_facts(job: Job, steps: int) -> pa.Table:
+    """What a result is made from, if it looks back over `history` so many times."""
+    read = joined(*(read_table(job.table("ingest", name)) for name in (ROW_FACTS, RECORD_FACTS)))
+    lasting = read.set_column(1, "last", pc.add(read["last"], steps * job.run.step // HOUR))
+    return joined(lasting, fact([model_inputs(job.config), job.config.labels.model_dump(mode="json")]))
 
 
 def store_facts(table: BlockTable, facts: pa.Table) -> None:
@@ -85,11 +90,11 @@ def _facts_of(folder: Place) -> Place:
 
 def _standing(earlier: BlockTable, wanted: Block, facts: pa.Table) -> dict[Block, Block]:
     """Each block whose part within the wanted one is unchanged, and that part."""
-    if not (parts := wanted.parts(earlier.blocks())):
-        return {}
     try:
         then = read_table(_facts_of(earlier.folder))
-    except FileNotFoundError:
+    except FileNotFoundError:  # That run made no such table.
+        return {}
+    if not (parts := wanted.parts(earlier.blocks())):
         return {}
     came, went = (
         ours.filter(pc.invert(pc.is_in(ours["hash"], theirs["hash"].combine_chunks())))

@@ -10,7 +10,7 @@ from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.ring_exports import name_rings, ring_table
 from ringwatch.workspace import write_json
 from ringwatch_jobs.frames import broadcast_if_few, during
-from ringwatch_jobs.ingest.labels import labelled
+from ringwatch_jobs.ingest.listed import labelled
 from ringwatch_jobs.rings import grouping
 from ringwatch_jobs.settings import Period
 from ringwatch_jobs.storage import dataset, publish, write_table

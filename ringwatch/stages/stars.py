@@ -18,7 +18,6 @@ import pyarrow.compute as pc
 from ringwatch.model_files import Model, load_model
 from ringwatch.stages import reuse
 from ringwatch.stages.job import Job
-from ringwatch.stages.node_blocks import input_facts
 from ringwatch.stages.shard_files import FRAUD_BY_SOURCE, Layout, Loaded, features_of, places_of
 from ringwatch.stages.spreading import spread
 from ringwatch.workspace import Output, Workspace
@@ -109,7 +108,7 @@ class Stars:
 
     def _update(self, job: Job, name: int | str, period: Period, steps: int) -> None:
         missing = reuse.carry_over(
-            job, SCORING_STAGES, self.table(name), Block.of(period), input_facts(job, steps)
+            job, SCORING_STAGES, self.table(name), Block.of(period), reuse.input_facts(job, steps)
         )
         parts = [part for gap in missing for part in self.parts(gap)]
         spread(job.config, job.config.spark.score_on_executors, partial(self._make, name), parts)
@@ -131,13 +130,16 @@ class Stars:
         """Of these rows, which are in order."""
         detector, table = self.model.scorers["detector"], self.table(layer)
         assert isinstance(detector, Detector)
-        found = np.empty((len(rows), detector.state_width(layer)), np.float32)
+        found, filled = np.empty((len(rows), detector.state_width(layer)), np.float32), 0
         for block in table.blocks():
             first, end = np.searchsorted(rows, block)
             if first < end:
                 held = self._on_disk(table, block).read(block)
-                places = np.searchsorted(held["row"].chunk(0).to_numpy(), rows[first:end])
+                stored = held["row"].chunk(0).to_numpy()
+                places = np.searchsorted(stored, rows[first:end])
+                filled += int(np.sum(stored[places] == rows[first:end]))
                 matrix(held["values"].chunk(0), found.shape[1]).take(places, 0, found[first:end], "clip")
+        assert filled == len(rows)
         return found
 
     def _on_disk(self, table: BlockTable, block: Block) -> BlockTable:

@@ -8,7 +8,7 @@ from ringwatch.config import Config
 from ringwatch.stages.job import Job
 from ringwatch.workspace import Workspace
 from ringwatch_jobs.frames import broadcast_if_few, literal_path
-from ringwatch_jobs.ingest.labels import labelled
+from ringwatch_jobs.ingest.listed import labelled
 from ringwatch_jobs.session import size_shuffles, start_spark
 from ringwatch_jobs.storage import Place, dataset, spark_uri
 

@@ -123,6 +123,15 @@ def test_faults_of_earlier_days_are_still_reported(tables, capsys):
     assert f"on rows that disagree, such as '{old}'" in capsys.readouterr().err
 
 
+def test_tables_that_were_not_stored_in_blocks_are_passed_over(tables):
+    assert tables.run("stage", "ingest", "--date", DAY) == 0
+    first, *_ = blocks(tables, "ingest", "transactions", DAY)
+    first.rename(first.with_name("part-00000.snappy.parquet"))
+    (first.parents[1] / "transactions-basis.parquet").unlink()
+    assert tables.run("stage", "ingest", "--date", NEXT) == 0
+    assert share_reused(tables, "ingest", "transactions") == 0
+
+
 def test_a_night_keeps_the_states_that_a_late_label_leaves_alone(project):
     project.configure(limits={"block_rows": 300})
     assert project.run("score", "--date", DAY) == 0

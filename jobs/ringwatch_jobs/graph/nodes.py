@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ringwatch_jobs.batches import Array, arrays, as_floats, matrix, rows_as_bytes, rows_as_lists
-from ringwatch_jobs.blocks import Block, BlockTable, Census
+from ringwatch_jobs.blocks import Block, BlockTable
 from ringwatch_jobs.graph.flows import PAYMENTS, describe_flows, newest_payments
 from ringwatch_jobs.graph.grouped import by_key, counting_order
 from ringwatch_jobs.graph.history import HISTORY, describe_history
@@ -27,54 +27,20 @@ from ringwatch_jobs.graph.layout import (
     SOURCE,
     TARGET,
     Grouping,
-    feature_names,
     groupings,
     history_features,
 )
 from ringwatch_jobs.graph.ledger import Ledger
+from ringwatch_jobs.graph.plan import Plan, seen_by
 from ringwatch_jobs.schemas import NO_KEY
-from ringwatch_jobs.settings import GraphSettings, Period
+from ringwatch_jobs.settings import GraphSettings
 from ringwatch_jobs.storage import Place, open_batches, remove, write_batches
 
 # Runs a function on each item, anywhere that the workspace can be reached.
 Spread = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
-BLOCKS_IN_A_BUCKET = 4
-# A wave's features are all on disk between two steps, and each wave reads the history again.
-BLOCKS_IN_A_WAVE, MOST_WAVES = 24, 8
-# Blocks of nodes with more features than this have fewer rows.
-USUAL_FEATURES = 200
+# Makes one key of a source and a target, which are already hashes.
 ODD = 0x2545F4914F6CDD1D
-
-
-class Plan(NamedTuple):
-    """The stretches to deal, how many rows they have, and the blocks to make in each wave."""
-
-    stretches: list[Block]
-    rows: int
-    buckets: int
-    waves: list[list[Block]]
-
-
-def plan_nodes(
-    ledger: Ledger, census: Census, settings: GraphSettings, missing: list[Block], block_rows: int
-) -> Plan:
-    size, waves = max(block_rows * USUAL_FEATURES // max(len(feature_names(settings)), USUAL_FEATURES), 1), []
-    for blocks in filter(None, (census.cut(gap, size) for gap in missing)):
-        step = max(BLOCKS_IN_A_WAVE, -(-len(blocks) // MOST_WAVES))
-        waves += [blocks[start : start + step] for start in range(0, len(blocks), step)]
-    seen = [_seen_by(wave, settings.history) for wave in waves]
-    # Added rows may lie between two stored blocks, so each stretch runs up to the next.
-    starts = [block.start for block in ledger.blocks] + [ledger.blocks[-1].end]
-    stretches = sorted(
-        {found for wanted in seen for found in wanted.parts(map(Block._make, pairwise(starts)))}
-    )
-    buckets = -(-max(map(census.count, seen), default=0) // (BLOCKS_IN_A_BUCKET * block_rows))
-    return Plan(stretches, sum(map(census.count, stretches)), buckets, waves)
-
-
-def _seen_by(wave: list[Block], history: int) -> Block:
-    return Block.of(Period(wave[0].period.start - history, wave[-1].period.end))
 
 
 @dataclass(frozen=True)
@@ -151,7 +117,7 @@ class NodeBuilder:
         """A batch for each block of the wave, in row order."""
         (bucket, at), settings = task, self.settings
         grouping, asking = self._groupings[at], Block(wave[0].start, wave[-1].end)
-        members = self._bucket(_seen_by(wave, settings.history), grouping.theirs, bucket, grouping.paired)
+        members = self._bucket(seen_by(wave, settings.history), grouping.theirs, bucket, grouping.paired)
         queries = self._bucket(asking, grouping.mine, bucket, grouping.paired).select(
             ["key", "time", "row", "amount"]
         )

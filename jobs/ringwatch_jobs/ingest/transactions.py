@@ -13,6 +13,7 @@ from ringwatch_jobs.ingest import labels as labelling
 from ringwatch_jobs.ingest.attributes import join_attributes, row_attributes
 from ringwatch_jobs.ingest.faults import fault, first_fault, inexact_id, own_id, unreadable_time
 from ringwatch_jobs.ingest.intake import Intake
+from ringwatch_jobs.ingest.listed import with_matured_labels
 from ringwatch_jobs.ingest.table import Columns, UserTable, kept
 from ringwatch_jobs.ingest.values import as_features
 from ringwatch_jobs.schemas import UNKNOWN
@@ -71,7 +72,7 @@ class Transactions:
         for key, records, width in self.attributes:
             rows = join_attributes(rows, key, F.col("time"), records, width)
         if self._labels:
-            return labelling.with_matured_labels(rows, self._labels)
+            return with_matured_labels(rows, self._labels)
         return rows.withColumns(dict.fromkeys(("label", "seen_as"), F.lit(UNKNOWN)))
 
     def _parse(self, columns: Columns) -> list[Column]:

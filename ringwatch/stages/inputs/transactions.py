@@ -16,7 +16,7 @@ from ringwatch_jobs.graph import layout
 from ringwatch_jobs.graph.shards import split_of
 from ringwatch_jobs.ingest.facts import record_facts
 from ringwatch_jobs.ingest.intake import Intake
-from ringwatch_jobs.ingest.labels import labelled, listed_rows
+from ringwatch_jobs.ingest.listed import labelled, listed_rows
 from ringwatch_jobs.schemas import LISTED, UNKNOWN
 from ringwatch_jobs.settings import FileTimes, Period, Span
 from ringwatch_jobs.storage import Place, write_table

@@ -40,7 +40,11 @@ def transaction_touches(
         is_pattern |= is_soon & (beside("nth").over(in_turn) != F.col("nth"))
     counting = touches.withColumn("pattern", F.coalesce(is_pattern, F.lit(False)))
     counting = counting.where(F.col("pattern") | (F.col("role") == "target"))
-    return _unless_popular(_without_bridges(counting), _touches(transactions, settings), nights)
+    # Without names, which would cost more than all the rest.
+    everyone = transactions.select(
+        F.explode(F.array("source", "target", *_link_keys(settings))).alias("key"), _payer(), "time"
+    )
+    return _unless_popular(_without_bridges(counting), everyone, nights)
 
 
 def _without_bridges(touches: DataFrame) -> DataFrame:
@@ -119,17 +123,20 @@ def _touches(rows: DataFrame, settings: TransactionSettings) -> DataFrame:
         for end in ("source", "target")
     ]
     links = [
-        touch(
-            "link",
-            F.when(F.col("links")[at].isNotNull(), F.xxhash64(F.lit(at), F.col("links")[at])),
-            name,
-            F.col("link_texts")[at],
-        )
-        for at, name in enumerate(settings.links)
+        touch("link", key, settings.links[at], F.col("link_texts")[at])
+        for at, key in enumerate(_link_keys(settings))
     ]
     kept = [name for name in ("night", "row", "time", "type") if name in rows.columns]
-    payer = F.coalesce("source", "row").alias("payer")
-    return rows.select(*kept, payer, F.inline(F.array(*ends, *links))).where(F.col("key").isNotNull())
+    return rows.select(*kept, _payer(), F.inline(F.array(*ends, *links))).where(F.col("key").isNotNull())
+
+
+def _link_keys(settings: TransactionSettings) -> list[Column]:
+    values = (F.col("links")[at] for at in range(len(settings.links)))
+    return [F.when(value.isNotNull(), F.xxhash64(F.lit(at), value)) for at, value in enumerate(values)]
+
+
+def _payer() -> Column:
+    return F.coalesce("source", "row").alias("payer")
 
 
 def _unless_popular(risky: DataFrame, everyone: DataFrame, nights: DataFrame, least: int = 2) -> DataFrame:

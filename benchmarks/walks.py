@@ -45,7 +45,7 @@ def main() -> None:
         frame = spark.read.parquet(str(folder / "edges"))
         time_kernel(frame)
         for count in arguments.walks:
-            time_job(frame, count, folder / "walks")
+            time_job(frame, count, folder / str(count))
         spark.stop()
     time_tempest(edges, arguments.walks)
 
@@ -104,10 +104,7 @@ def time_job(edges: DataFrame, count: int, path: Path) -> None:
     """From edges in Parquet to steps in Parquet, in a session that is already running."""
     partitions = -(-edges.count() // Limits().partition_edges)
     settings = WalkSettings(count=count)
-    _, seconds = timed(
-        lambda: sample_walks(edges, settings, 0, partitions).write.parquet(str(path), "overwrite")
-    )
-    steps = edges.sparkSession.read.parquet(str(path))
+    steps, seconds = timed(lambda: sample_walks(edges, settings, 0, partitions, path))
     report("Spark job", steps.where("step = 0").count(), steps.count(), seconds)
 
 

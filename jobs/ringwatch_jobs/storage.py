@@ -5,12 +5,13 @@ Credentials, region and endpoint come from the usual AWS environment variables, 
 
 import os
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
+from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -20,6 +21,10 @@ from pyarrow import fs
 from ringwatch_jobs.errors import InputError
 
 S3_SCHEMES = ("s3://", "s3a://")
+S3_VARIABLES = (
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    *("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL"),
+)
 
 
 class S3Path(PurePosixPath):
@@ -80,6 +85,17 @@ def _look(wanted: str | fs.FileSelector) -> Any:
 
 def s3_region() -> str | None:
     return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+
+
+def with_access(place: Place, work: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """For a Spark task. As Spark does for its own connector, the driver lends it its access to S3."""
+    lent = S3_VARIABLES if isinstance(place, S3Path) else ()
+    return partial(_in_environment, {name: os.environ[name] for name in lent if name in os.environ}, work)
+
+
+def _in_environment(variables: dict[str, str], work: Callable[[Any], Any], item: Any) -> Any:
+    os.environ.update(variables)
+    return work(item)
 
 
 def locate(text: str) -> Place:
@@ -182,15 +198,25 @@ def read_table(place: Place, columns: list[str] | None = None) -> pa.Table:
     return dataset(place).to_table(columns)
 
 
+@contextmanager
+def writing(place: Place) -> Iterator[pa.NativeFile]:
+    """The file appears when it is whole: Spark may run a task twice at once, and kill one of the two."""
+    draft = place if isinstance(place, S3Path) else place.with_name(f".{uuid4().hex}")
+    path, system = _on(draft)
+    with system.open_output_stream(path, None) as file:
+        yield file
+    if isinstance(draft, Path):
+        draft.replace(place)
+
+
 def write_table(table: pa.Table, place: Place, **options: Any) -> None:
-    path, system = _on(place)
-    pq.write_table(table, path, filesystem=system, **options)
+    with writing(place) as file:
+        pq.write_table(table, file, **options)
 
 
 def write_batches(place: Place, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
     """An Arrow file, from which any one batch can be read alone."""
-    path, system = _on(place)
-    with system.open_output_stream(path) as file, pa.ipc.new_file(file, schema) as writer:
+    with writing(place) as file, pa.ipc.new_file(file, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
 

@@ -27,8 +27,7 @@ def graph(job: Job) -> Summary:
 def walks(job: Job) -> Summary:
     config, edges = job.config, _prepare(job).party_edges(job)
     rows, budget = max(edges.count(), 1), config.limits.partition_edges
-    steps = sample_walks(edges, config.walks, config.seed, partitions=-(-rows // budget))
-    steps = tables.write(job, "walks", steps)
+    steps = sample_walks(edges, config.walks, config.seed, -(-rows // budget), job.folder / "walks")
     tables.write(job, "edges", editor_context(edges, steps, budget / rows, config.seed))
     started, taken = steps.agg(F.count_if(F.col("step") == 0), F.count("*")).collect()[0]
     return {"headline": f"{started:,} walks, {taken:,} steps"}

@@ -1,9 +1,12 @@
 import numpy as np
+import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ringwatch_jobs.blocks import Block, Census
+from ringwatch_jobs.blocks import Block, BlockTable, Census
 from ringwatch_jobs.schemas import ROWS_PER_HOUR
+from ringwatch_jobs.storage import read_table, writing
 
 
 @given(st.dictionaries(st.integers(-5, 5), st.integers(1, 9)), st.integers(1, 12), st.booleans(), st.data())
@@ -24,3 +27,13 @@ def test_a_cut_tiles_the_stretch_and_leaves_no_block_empty(counts, most, whole_h
     assert stretch.gaps(blocks) == ([] if blocks else [stretch])
     assert all(0 < size <= most + 9 * whole_hours for size in sizes)
     assert not whole_hours or all(block == Block.of(block.period) for block in blocks)
+
+
+def test_a_second_attempt_that_dies_leaves_the_first_ones_block_whole(tmp_path):
+    table, block, rows = BlockTable(tmp_path), Block(0, 9), pa.table({"row": [1, 2]})
+    table.write(block, rows)
+    with pytest.raises(KeyboardInterrupt), writing(table.file(block)) as file:
+        file.write(b"PAR1")
+        raise KeyboardInterrupt
+    assert table.blocks() == [block]
+    assert read_table(tmp_path) == rows

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -33,9 +35,9 @@ def frame(spark, edges):
 
 def sample(spark, edges, settings, seed=0, partitions=1):
     walks = defaultdict(list)
-    for step in (
-        sample_walks(frame(spark, edges), settings, seed, partitions).toArrow().sort_by("step").to_pylist()
-    ):
+    with TemporaryDirectory() as folder:
+        steps = sample_walks(frame(spark, edges), settings, seed, partitions, Path(folder, "walks")).toArrow()
+    for step in steps.sort_by("step").to_pylist():
         walks[step["walk"]].append(step)
     return dict(walks)
 

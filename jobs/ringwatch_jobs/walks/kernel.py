@@ -10,8 +10,7 @@ from ringwatch_jobs.batches import Array, arrays
 from ringwatch_jobs.schemas import WALKS
 from ringwatch_jobs.walks.index import ELSEWHERE, WalkIndex
 
-# Spark writes Parquet faster when no column can be null.
-STEPS = pa.schema(field.with_nullable(False) for field in WALKS.append(pa.field("left", pa.bool_())))
+STEPS = WALKS.append(pa.field("left", pa.bool_()))
 STEPS_PER_BATCH = 1 << 15
 
 

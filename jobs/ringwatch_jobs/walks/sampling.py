@@ -1,15 +1,19 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import count
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from ringwatch_jobs import schemas
-from ringwatch_jobs.frames import conform, uniform
+from ringwatch_jobs.frames import conform, literal_path, uniform
 from ringwatch_jobs.settings import WalkSettings
+from ringwatch_jobs.storage import Place, with_access, write_table, writing
 from ringwatch_jobs.walks.adjacency import half_edges
 from ringwatch_jobs.walks.index import WalkIndex
 from ringwatch_jobs.walks.kernel import STEPS, advance
@@ -17,27 +21,30 @@ from ringwatch_jobs.walks.starts import one_row_per_walk, walk_starts
 
 # Fewer walks than this do not pay for another copy of a partition.
 WALKS_PER_COPY = 100_000
+FASTEST = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
 
 
-def sample_walks(edges: DataFrame, settings: WalkSettings, seed: int, partitions: int) -> DataFrame:
-    """The `WALKS` table, which is the same for any number of partitions. Needs a checkpoint directory.
+def sample_walks(
+    edges: DataFrame, settings: WalkSettings, seed: int, partitions: int, folder: Place
+) -> DataFrame:
+    """Write the `WALKS` table, which is the same for any number of partitions. Needs a checkpoint directory.
 
-    Each pass takes every walker as far as its partition goes. One partition needs one pass, which runs when
-    the result is used, so write it before using it twice.
+    Each pass takes every walker as far as its partition goes.
     """
+    folder.mkdir()
+    write_table(schemas.WALKS.empty_table(), folder / "empty.parquet")
     halves = half_edges(edges).checkpoint()
-    steps = _one_pass(walk_starts(halves, settings, seed), halves, settings, seed, partitions)
-    if partitions == 1:
-        return conform(steps, schemas.WALKS)
-    walks = steps = steps.checkpoint()
-    while not (left := steps.where("left")).isEmpty():
-        walkers = conform(left, schemas.WALKS).withColumn("walks", F.lit(None).cast("int"))
-        steps = _one_pass(walkers, halves, settings, seed, partitions).checkpoint()
-        walks = walks.unionByName(steps)
-    return conform(walks, schemas.WALKS)
+    walkers, schema = walk_starts(halves, settings, seed), from_arrow_schema(schemas.WALKS)
+    for nth in count():
+        task = with_access(folder, partial(_write_task, folder / str(nth), settings, seed))
+        left = _by_task(walkers, halves, settings, seed, partitions).mapInArrow(task, schema).checkpoint()
+        if left.isEmpty():
+            break
+        walkers = left.withColumn("walks", F.lit(None).cast("int"))
+    return edges.sparkSession.read.schema(schema).parquet(literal_path(folder))
 
 
-def _one_pass(
+def _by_task(
     walkers: DataFrame, halves: DataFrame, settings: WalkSettings, seed: int, partitions: int
 ) -> DataFrame:
     """Where cores outnumber partitions, copies of a partition share its walkers."""
@@ -53,8 +60,19 @@ def _one_pass(
         .drop("copy")
         .sortWithinPartitions(F.when(F.col("step").isNotNull(), F.col("row")).asc_nulls_first())
     )
-    advance_task = partial(_advance_task, settings=settings, seed=seed)
-    return one_row_per_walk(rows, seed).mapInArrow(advance_task, from_arrow_schema(STEPS))
+    return one_row_per_walk(rows, seed)
+
+
+def _write_task(
+    stem: Place, settings: WalkSettings, seed: int, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Gives the walkers that left. Spark would take longer to write the steps than they take to make."""
+    place = stem.with_name(f"{stem.name}-{TaskContext.get().partitionId()}.parquet")  # type: ignore[union-attr]
+    with writing(place) as file, pq.ParquetWriter(file, schemas.WALKS, **FASTEST) as writer:
+        for batch in _advance_task(batches, settings, seed):
+            writer.write_batch(steps := batch.drop_columns("left"))
+            if batch["left"].true_count:
+                yield steps.filter(batch["left"])
 
 
 def _advance_task(

@@ -28,10 +28,9 @@ def main() -> None:
         config = create(options.dir or Path(temporary), options.rows_per_day, days=52, **SETTINGS)
         for stage in STAGES["train"]:
             measure(stage.name, "ringwatch", "stage", stage.name, "-c", config, "--as-of", str(first))
-        measure("the first night of a model", "ringwatch", "score", "-c", config, "--date", str(first))
-        measure("the next night", "ringwatch", "score", "-c", config, "--date", str(DAY))
         shutil.rmtree(config.parent / "work" / "runs")
-        measure("that night from nothing", "ringwatch", "score", "-c", config, "--date", str(DAY))
+        measure("a night from nothing", "ringwatch", "score", "-c", config, "--date", str(first))
+        measure("the next night", "ringwatch", "score", "-c", config, "--date", str(DAY))
 
 
 if __name__ == "__main__":

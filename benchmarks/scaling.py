@@ -22,7 +22,8 @@ CONFIG = {
     "history": "30d",
     "split": {"train": "30d", "validation": "10d", "test": "0d"},
     "augment": {"use": "never"},
-    "detector": {"epochs": 3},
+    # Otherwise the trees might ship alone, which is the cheap case. Rings run them anyway.
+    "detector": {"epochs": 3, "stack": "never"},
     "alerts": {"budget": 10},
 }
 

@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from projects import AS_OF, DAY, TIDY, Project
 from ringwatch.workspace import read_json, write_json
+from ringwatch_jobs.rings import ties
 
 NEXT, GANGS = (
     "2026-02-11",
@@ -60,6 +61,13 @@ def test_a_popular_merchant_and_a_public_device_weld_nothing(planted):
     }
     assert rings.set_index("id").score.equals(planted.scores().score[rings.id])
     assert "cycle: p → q → r → p" in rings.set_index("id").ties[10046]
+
+
+def test_sifting_keys_by_the_last_day_changes_no_ring(planted, tmp_path, monkeypatch):
+    monkeypatch.setattr(ties, "MANY_TOUCHES", 0)
+    project = planted.copy(tmp_path / "project")
+    assert project.run("score", "--date", DAY, "--to", NEXT) == 0
+    pd.testing.assert_frame_equal(project.rings(), planted.rings())
 
 
 def test_a_ring_keeps_its_id_as_it_grows_without_the_night_before(planted, tmp_path):

@@ -17,6 +17,7 @@ MOST_ORDINARY_PARTIES = 15
 # a pattern.
 PATTERN, SPELL = 3, DAY
 CROWD = 20
+MANY_TOUCHES = 50_000
 
 
 def in_nights(rows: DataFrame, nights: DataFrame) -> DataFrame:
@@ -151,14 +152,20 @@ def _unless_popular(risky: DataFrame, everyone: DataFrame, nights: DataFrame, le
         F.max("pattern").alias("pattern"),
     )
     shared = shared.where(F.col("members") >= least).join(F.broadcast(nights), "night", "inner")
-    dealings = everyone.select("key", "payer", "time").join(
-        broadcast_if_few(shared, risky.count()), "key", "inner"
-    )
-    dealings = dealings.where((F.col("time") >= F.col("start")) & (F.col("time") < F.col("end")))
-    parties = dealings.groupBy("night", "key", "risky", "pattern").agg(
-        (F.count_distinct("payer") - F.col("risky")).alias("ordinary")
-    )
-    quiet = parties.where(
-        F.col("ordinary") <= F.greatest("risky", F.when(F.col("pattern"), MOST_ORDINARY_PARTIES))
-    )
+    touches = risky.count()
+    if touches > MANY_TOUCHES:
+        # Most dealings are with a few keys, and the last day is enough to show that those are popular.
+        lately = everyone.where(F.col("time") >= nights.agg(F.max("end")).collect()[0][0] - DAY)
+        popular = _judged(shared, lately, touches).where("popular")
+        shared = shared.join(popular, ["night", "key"], "left_anti").checkpoint()
+    quiet = _judged(shared, everyone, touches).where(~F.col("popular"))
     return risky.join(quiet, ["night", "key"], "left_semi").select("night", "row", "key", "tie").distinct()
+
+
+def _judged(keys: DataFrame, dealings: DataFrame, most: int) -> DataFrame:
+    """Whether these dealings make a key `popular` in its night. There are so many keys at `most`."""
+    found = dealings.select("key", "payer", "time").join(broadcast_if_few(keys, most), "key", "inner")
+    found = found.where((F.col("time") >= F.col("start")) & (F.col("time") < F.col("end")))
+    ordinary = F.count_distinct("payer") - F.col("risky")
+    popular = ordinary > F.greatest("risky", F.when(F.col("pattern"), MOST_ORDINARY_PARTIES))
+    return found.groupBy("night", "key", "risky", "pattern").agg(popular.alias("popular"))

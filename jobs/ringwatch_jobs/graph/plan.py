@@ -33,7 +33,9 @@ def plan_nodes(
         waves += [blocks[start : start + step] for start in range(0, len(blocks), step)]
     seen = [seen_by(wave, settings.history) for wave in waves]
     # Added rows may lie between two stored blocks, so each stretch runs up to the next.
-    starts = [block.start for block in ledger.blocks] + [ledger.blocks[-1].end]
+    earliest = min((wanted.start for wanted in seen), default=0)
+    starts = [earliest if block.holds(earliest) else block.start for block in ledger.blocks]
+    starts.append(ledger.blocks[-1].end)
     stretches = sorted(
         {found for wanted in seen for found in wanted.parts(map(Block._make, pairwise(starts)))}
     )

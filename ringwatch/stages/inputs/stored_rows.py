@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
 from ringwatch.stages import reuse, tables
@@ -49,9 +50,9 @@ def store_transactions(
             new = tables.read_files(job, list(map(table.file, fresh or [wanted])))
             facts.append(row_facts(new, len(settings.links), config.delay))
     if fresh and kept and settings.id:
-        old, ids = tables.read_files(job, list(map(table.file, kept))), new.select("id")
-        clashes = old.join(broadcast_if_few(ids, int(census.counts.sum())), "id", "left_semi")
-        refuse_conflicts(clashes, settings.id, ONE_VERSION)
+        refuse_conflicts(
+            _clashes(job, table, kept, fresh, int(census.counts.sum())), settings.id, ONE_VERSION
+        )
     if kept:
         earlier = read_table(job.scratch / ROW_FACTS)
         rows_about = earlier["last"].to_numpy() * ROWS_PER_HOUR
@@ -61,6 +62,19 @@ def store_transactions(
     untidy = (reuse.fact("untidy", _period(files[file])) for file in intake.untidy & files.keys())
     reuse.store_facts(table, reuse.joined(basis, *untidy))
     return tables.read_files(job, [table.folder])
+
+
+def _clashes(job: Job, table: BlockTable, kept: list[Block], fresh: list[Block], new_rows: int) -> DataFrame:
+    """Where ids count up, their range spares reading most of the old ones."""
+    ends = [
+        end.as_py() for block in fresh for end in pc.min_max(table.read(block, ["row", "id"])["id"]).values()
+    ]
+    old, new = (
+        tables.read_files(job, list(map(table.file, blocks))).select("id") for blocks in (kept, fresh)
+    )
+    return old.where(old["id"].between(min(ends), max(ends))).join(
+        broadcast_if_few(new, new_rows), "id", "left_semi"
+    )
 
 
 def _basis(

@@ -24,7 +24,10 @@ Network = H2FDetector | PlainGat
 
 
 class Resident(NamedTuple):
-    """A shard whose encoded nodes stay on the network's device. Only a batch's edges travel there."""
+    """A shard whose encoded nodes stay on the network's device. Only a batch's edges travel there.
+
+    `shard` is left without its raw numbers.
+    """
 
     shard: Shard
     numbers: Tensor
@@ -34,7 +37,8 @@ class Resident(NamedTuple):
     @classmethod
     def of(cls, shard: Shard, encoder: Encoder, device: torch.device) -> "Resident":
         columns = (*encoder.encode_rows(shard.numbers, shard.categories), shard.labels)
-        return cls(shard, *(torch.from_numpy(column).to(device) for column in columns))
+        bare = replace(shard, numbers=np.empty((len(shard.numbers), 0), np.float32))
+        return cls(bare, *(torch.from_numpy(column).to(device) for column in columns))
 
 
 @dataclass(frozen=True)

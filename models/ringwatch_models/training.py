@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from io import BytesIO
 from typing import Any, Protocol
 
@@ -107,16 +107,17 @@ def train_detector(
     patience = FINE_TUNING_PATIENCE if start else recipe.patience
     genuine_rate = max(recipe.genuine_per_fraud * profile.frauds, recipe.least_genuine) / profile.genuine
 
-    @lru_cache(maxsize=1)
+    @_keeping_the_latest
     def training_shard(index: int) -> Resident:
         return Resident.of(training[index], encoder, device)
 
-    @lru_cache(maxsize=1)
+    @_keeping_the_latest
     def validation_shard(index: int) -> Resident:
         shard = validation[index]
         labelled = replace(shard, targets=shard.targets[shard.labels[shard.targets] >= 0])
         return Resident.of(labelled.around_targets(recipe.architecture.layers)[0], encoder, device)
 
+    validation_shard(0)  # Loading takes more memory than holding, so do it while nothing else is held.
     with seeded(seed):
         network = build_network(encoder, profile.relations, recipe.architecture).to(device)
     if start:
@@ -130,9 +131,9 @@ def train_detector(
             break
         # Each epoch has its own seed, so a resumed training goes on exactly as it would have.
         with seeded(seed * EPOCH_SEEDS + len(history) + 1) as random:
-            for resident in map(training_shard, random.permutation(len(training))):
-                for targets in _batches(resident.shard, genuine_rate, recipe.batch_size, random):
-                    learner.step(resident, targets, turn=int(random.integers(2**31)))
+            for index in random.permutation(len(training)):
+                for targets in _batches(training_shard(index).shard, genuine_rate, recipe.batch_size, random):
+                    learner.step(training_shard(index), targets, turn=int(random.integers(2**31)))
         validated = _validate(learner.averaged, map(validation_shard, range(len(validation))))
         history.append(float(STOPPING_METRICS[recipe.stop_on](*validated)))
         report(f"epoch {len(history)}, validation {recipe.stop_on.replace('_', ' ')} {history[-1]:.3f}")
@@ -142,6 +143,19 @@ def train_detector(
             checkpoint.save(learner.stored(best, history))
     labels, logits = _validate(best, map(validation_shard, range(len(validation))))
     return Fit(Detector(encoder, best), len(history), int(np.argmax(history)) + 1, labels, logits)
+
+
+def _keeping_the_latest(load: Callable[[int], Resident]) -> Callable[[int], Resident]:
+    """Unlike `lru_cache`, it lets go of one shard before it loads the next."""
+    held: dict[int, Resident] = {}
+
+    def get(index: int) -> Resident:
+        if index not in held:
+            held.clear()
+            held[index] = load(index)
+        return held[index]
+
+    return get
 
 
 class _Learner:
@@ -202,9 +216,9 @@ def _batches(shard: Shard, genuine_rate: float, size: int | None, random: np.ran
 
 
 def _validate(network: Network, shards: Iterator[Resident]) -> tuple[Array, Array]:
-    pairs = [
-        (near.shard.labels[near.shard.targets], predict(network, near, near.shard.targets, VALIDATION_BATCH))
-        for near in shards
-    ]
-    labels, logits = map(np.concatenate, zip(*pairs, strict=True))
+    def pair(near: Resident) -> tuple[Array, Array]:
+        targets = near.shard.targets
+        return near.shard.labels[targets], predict(network, near, targets, VALIDATION_BATCH)
+
+    labels, logits = map(np.concatenate, zip(*map(pair, shards), strict=True))
     return labels, logits

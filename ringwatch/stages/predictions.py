@@ -62,10 +62,11 @@ def targets_during(loaded: Loaded, period: Period) -> Loaded:
 
 
 def predict_logits(scorers: Scorers, shards: ShardFiles, period: Period) -> Logits:
-    wanted = (targets_during(shards.load(index), period) for index in range(len(shards)))
-    return Logits.joined(
-        [Logits.of(scorers, loaded) for loaded in wanted if len(loaded.shard.targets)], scorers
-    )
+    def of_shard(index: int) -> list[Logits]:
+        loaded = targets_during(shards.load(index), period)
+        return [Logits.of(scorers, loaded)] if len(loaded.shard.targets) else []
+
+    return Logits.joined([part for index in range(len(shards)) for part in of_shard(index)], scorers)
 
 
 def own_values(table: Place, period: Period, rows: Array) -> pa.Table:

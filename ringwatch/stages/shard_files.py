@@ -69,22 +69,22 @@ class ShardFiles(Sequence[Shard]):
         is_target = (ds.field("split") == split) & ds.field("weight").is_valid()
         folders = sorted(children(table), key=lambda folder: int(folder.name.partition("=")[2]))
         self._datasets = [data for data in map(dataset, folders) if data.count_rows(filter=is_target)]
-        self._held: dict[int, Loaded] = {}
+        self._kept: Loaded | None = None
+        self.keeping = len(self) == 1
 
     def __len__(self) -> int:
         return len(self._datasets)
 
     def __getitem__(self, index: Any) -> Any:
-        return self.load(index)[0]
+        return self.load(index).shard
 
     def load(self, index: int) -> Loaded:
-        """The latest is kept until another is wanted."""
+        """A lone shard is kept for the next call, unless `keeping` has been switched off."""
         data = self._datasets[index]
-        if index not in self._held:
-            self._held.clear()
-            self._held[index] = self._read(data)
-            pa.default_memory_pool().release_unused()
-        return self._held[index]
+        loaded = self._kept or self._read(data)
+        self._kept = loaded if self.keeping else None
+        pa.default_memory_pool().release_unused()
+        return loaded
 
     def _read(self, data: ds.Dataset) -> Loaded:
         """Nodes are put in row order, so that a model does not depend on how Spark cut the files."""

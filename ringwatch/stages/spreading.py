@@ -1,8 +1,11 @@
 """Run a function on many items: in this process, or each in a Spark task."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any
+
+import pyarrow as pa
 
 from ringwatch.config import Config
 from ringwatch_jobs.storage import with_access
@@ -12,6 +15,12 @@ def spread(config: Config, on_executors: bool, work: Callable[[Any], Any], items
     if not (on_executors and items):
         return list(map(work, items))
     spark = import_module("ringwatch.stages.tables").session(config)
-    return (
-        spark.sparkContext.parallelize(items, len(items)).map(with_access(config.workspace, work)).collect()
-    )
+    task = with_access(config.workspace, partial(_tidily, work))
+    return spark.sparkContext.parallelize(items, len(items)).map(task).collect()
+
+
+def _tidily(work: Callable[[Any], Any], item: Any) -> Any:
+    """Spark keeps an idle worker for a minute, and Arrow would keep its memory."""
+    result = work(item)
+    pa.default_memory_pool().release_unused()
+    return result

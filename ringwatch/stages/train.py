@@ -26,6 +26,7 @@ def train(job: Job) -> Summary:
     _refuse_leaks(config, profile)
 
     def fit(name: str, shards: ShardFiles, start: Fit | None = None) -> Fit:
+        shards.keeping = validation.keeping = False  # The trainer holds its own, encoded copy.
         return train_detector(
             shards,
             validation,

@@ -32,8 +32,8 @@ def plan_nodes(
         step = max(BLOCKS_IN_A_WAVE, -(-len(blocks) // MOST_WAVES))
         waves += [blocks[start : start + step] for start in range(0, len(blocks), step)]
     seen = [seen_by(wave, settings.history) for wave in waves]
-    # Added rows may lie between two stored blocks, so each stretch runs up to the next.
     earliest = min((wanted.start for wanted in seen), default=0)
+    # Added rows may lie between two stored blocks, so each stretch runs up to the next.
     starts = [earliest if block.holds(earliest) else block.start for block in ledger.blocks]
     starts.append(ledger.blocks[-1].end)
     stretches = sorted(

@@ -15,7 +15,6 @@ from ringwatch_models.tgeditor import PartyGraph, Walks
 from ringwatch_models.tgeditor.critics import Critic
 from ringwatch_models.tgeditor.generator import Generator
 from ringwatch_models.tgeditor.training import adversarial_game
-from ringwatch_models.tgeditor.walks import Steps, real_steps
 
 DEVICE = best_device()
 FEATURES = 32
@@ -91,15 +90,9 @@ def editor_round(vertices: int) -> None:
     target = (source + random.integers(1, vertices, edges)) % vertices
     graph = PartyGraph.build(source, target, random.random(edges) * 1e7, random.integers(2, size=edges), True)
 
-    def draw(count: int) -> tuple[Walks, Steps]:
-        """Any edges will do for timing."""
-        at = np.sort(random.integers(2 * edges, size=(count, 16)))
-        walks = Walks(
-            graph.edge[at], graph.other[at], np.sort(graph.time[at]), random.integers(2, size=count)
-        )
-        return walks, real_steps(graph, walks, random, DEVICE)
-
-    play = adversarial_game(graph, Generator().to(DEVICE), Critic().to(DEVICE), draw, random)
+    at = np.sort(random.integers(2 * edges, size=(20_000, 16)))  # Any edges will do for timing.
+    walks = Walks(graph.edge[at], graph.other[at], np.sort(graph.time[at]), random.integers(2, size=len(at)))
+    play = adversarial_game(graph, walks, Generator().to(DEVICE), Critic().to(DEVICE), random)
     print(f"== TGEditor round, {vertices:,} vertices, {DEVICE}: {seconds(play, 9):.3f} s")
 
 

@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
+
+HOST = torch.device("cpu")
+
+Network = TypeVar("Network", bound=torch.nn.Module)
 
 
 def best_device() -> torch.device:
@@ -17,6 +23,27 @@ def to_device(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.
     if tensor.is_cpu and device.type == "cuda":
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=device.type == "cuda")
+
+
+class HostCopy(Generic[Network]):
+    """Follows a network one step behind, so that reading it never lets the GPU run out of work."""
+
+    def __init__(self, network: Network) -> None:
+        self._network, self._copy = network, deepcopy(network).to(HOST)
+        self._send()
+
+    def previous(self) -> Network:
+        """The network as it was at the call before this one."""
+        self._arrived.synchronize()
+        self._copy.load_state_dict(self._sent)
+        self._send()
+        return self._copy
+
+    def _send(self) -> None:
+        weights = self._network.state_dict()
+        self._sent = {name: part.to(HOST, non_blocking=True, copy=True) for name, part in weights.items()}
+        self._arrived = torch.get_device_module(next(self._network.parameters()).device).Event()
+        self._arrived.record()
 
 
 @contextmanager

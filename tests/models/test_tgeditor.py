@@ -1,5 +1,8 @@
 """TGEditor on cards that keep to their own town's merchants, but for a few planted false edges."""
 
+from copy import deepcopy
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -8,12 +11,14 @@ from scipy.special import comb
 from torch_geometric.data import TemporalData
 
 from ringwatch_models.errors import DataError
-from ringwatch_models.runtime import seeded
+from ringwatch_models.runtime import HOST, HostCopy, best_device, seeded
 from ringwatch_models.settings import EditorSettings
 from ringwatch_models.tgeditor import PartyGraph, Walks, edit_graph, edit_temporal_data, train_editor
 from ringwatch_models.tgeditor.candidates import BUSY_STRANGER, CANDIDATES, propose
+from ringwatch_models.tgeditor.critics import Critic, EditCritic
 from ringwatch_models.tgeditor.evidence import GAP_SCALE
 from ringwatch_models.tgeditor.fidelity import TOLERANCE, within_shape
+from ringwatch_models.tgeditor.generator import Generator, Noise
 from ringwatch_models.tgeditor.walks import real_steps
 
 CARDS, TOWNS, EDGES, SECONDS = 200, 20, 6000, 3e6
@@ -104,16 +109,59 @@ def test_adds_are_plausible_and_respect_time_and_the_kinds_of_party(edits):
     assert (adds.probability > SETTINGS.add_threshold).all()
 
 
+def generated_like(generator, graph, like):
+    with seeded(0) as random:
+        noise = Noise.draw(len(like), like.edges.shape[1] - 1, HOST)
+        return HostCopy(generator).previous().generate(graph, like, noise, random), noise
+
+
 def test_the_class_changes_the_generated_gaps(editor, graph, walks):
-    real, gaps = steps_of(editor, graph, walks[:500]), []
-    for label in torch.eye(2).to(real.labels):
-        with seeded(0) as random, torch.no_grad():
-            generated = editor.generator.generate(
-                graph, walks[:500], real._replace(labels=label.expand_as(real.labels)), random
-            )
+    gaps = []
+    for label in (0, 1):
+        generated, _ = generated_like(
+            editor.generator, graph, replace(walks[:500], labels=np.full(500, label))
+        )
         assert (generated.gaps >= 0).all()
         gaps.append(torch.expm1(generated.gaps[:, 1:] * GAP_SCALE).median())
     assert gaps[0] > 2 * gaps[1]
+
+
+def test_retracing_meets_the_draws_that_made_a_walk_and_reaches_every_weight(editor, graph, walks):
+    generator = deepcopy(editor.generator).cpu()
+    generated, noise = generated_like(generator, graph, walks[:50])
+    gaps = generator.sample_gaps(generator.states(generated, noise)[:, :-1], noise, slice(None))
+    torch.testing.assert_close(gaps, generated.gaps[:, 1:])
+    retraced = generator.retrace(generated, noise)
+    assert all(map(torch.equal, retraced, generated))
+    slopes = torch.autograd.grad(Critic()(retraced).sum(), list(generator.parameters()))
+    # A softmax ignores what is added to every candidate.
+    names = [
+        name for (name, _), slope in zip(generator.named_parameters(), slopes, strict=True) if not slope.any()
+    ]
+    assert set(names) <= {"score.bias"}
+
+
+def test_learning_from_walks_reads_nothing_back_from_the_device(editor, graph, walks):
+    """A tensor on the meta device has no values, so any wait for one fails."""
+    meta = torch.device("meta")
+    generated, noise = generated_like(editor.generator, graph, walks[:8])
+    generated, real = generated.to(meta), steps_of(editor, graph, walks[:8]).to(meta)
+    generator, critic, edit_critic = (network.to(meta) for network in (Generator(), Critic(), EditCritic()))
+    fooled = critic(generator.retrace(generated, noise.of_first(8, meta))).mean()
+    (
+        critic.loss(real, generated) + edit_critic.loss(real) + generator.likelihood_loss(real) - fooled
+    ).backward()
+    assert all(weight.grad.is_meta for weight in generator.parameters())
+
+
+def test_the_hosts_copy_is_one_call_behind():
+    network = torch.nn.Linear(1, 1).to(best_device())
+    torch.nn.init.constant_(network.bias, 0)
+    copy, seen = HostCopy(network), []
+    for value in (1, 2, 3):
+        torch.nn.init.constant_(network.bias, value)
+        seen.append(copy.previous().bias.item())
+    assert seen == [0, 1, 2]
 
 
 def test_the_edit_critic_prefers_real_walks(editor, graph, walks):
@@ -158,9 +206,8 @@ def test_any_edits_are_held_to_the_graphs_shape(seed):
 def test_a_missing_class_or_one_step_walks_are_named(graph, walks):
     with pytest.raises(DataError, match="No fraud walk"):
         train_editor(graph, walks[walks.labels == 0], SETTINGS, 0)
-    first_steps = Walks(walks.edges[:, :1], walks.vertices[:, :1], walks.times[:, :1], walks.labels)
     with pytest.raises(DataError, match="past its first step"):
-        train_editor(graph, first_steps, SETTINGS, 0)
+        train_editor(graph, walks.first_steps(), SETTINGS, 0)
 
 
 def test_temporal_data_with_gaps_in_its_ids(graph):

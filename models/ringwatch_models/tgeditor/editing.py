@@ -13,6 +13,7 @@ from ringwatch_models.runtime import seeded
 from ringwatch_models.settings import EditorSettings
 from ringwatch_models.tgeditor.candidates import CANDIDATES
 from ringwatch_models.tgeditor.fidelity import within_shape
+from ringwatch_models.tgeditor.generator import Noise
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
 from ringwatch_models.tgeditor.training import TGEditor
 from ringwatch_models.tgeditor.walks import Steps, Walks, followers, next_steps, real_steps, short_walks
@@ -97,8 +98,9 @@ def _likeliest_steps(
     """
     generator, walks = editor.generator, short_walks(graph, halves)
     arrival = real_steps(graph, walks, random, editor.device, candidates=1)
-    states, here = generator.states(arrival)[:, 0], walks.vertices[:, 0]
-    gaps = generator.sample_gaps(states)
+    noise = Noise.draw(len(walks), 1, editor.device)
+    states, here = generator.states(arrival, noise)[:, 0], walks.vertices[:, 0]
+    gaps = generator.sample_gaps(states, noise, 0)
     times, outgoing, vertices, features = next_steps(graph, here, walks.times[:, 0], gaps, random)
     logits = generator.vertex_logits(states, gaps, vertices, features)
     step = 2 * vertices + torch.from_numpy(outgoing).to(vertices)

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from ringwatch_models.errors import DataError
-from ringwatch_models.runtime import best_device, seeded
+from ringwatch_models.runtime import HOST, HostCopy, best_device, seeded
 from ringwatch_models.settings import EditorSettings
 from ringwatch_models.tgeditor.critics import Critic, EditCritic
 from ringwatch_models.tgeditor.evidence import NO_EDGE
-from ringwatch_models.tgeditor.generator import Generator
+from ringwatch_models.tgeditor.generator import Generator, Noise
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
-from ringwatch_models.tgeditor.walks import Steps, Walks, followers, real_steps, short_walks
+from ringwatch_models.tgeditor.walks import Walks, followers, real_steps, short_walks
 
 BATCH = 128
 SAMPLED_WALKS, SHORT_WALKS = 48, 384
@@ -55,25 +55,20 @@ def train_editor(
     device, departures = best_device(), followers(graph)
     with seeded(seed) as random:
         generator, critic, edit_critic = Generator().to(device), Critic().to(device), EditCritic().to(device)
-
-        def draw(count: int) -> tuple[Walks, Steps]:
-            batch = walks[random.integers(len(walks), size=count)]
-            return batch, real_steps(graph, batch, random, device)
-
         descend = _descender(nn.ModuleList([generator, edit_critic]), LIKELIHOOD_RATE)
         for step in range(1, settings.steps + 1):
             # Sampled walks favour each class's typical edges; short ones stand for all that editing
             # will judge.
             halves = random.choice(departures, SHORT_WALKS)
             short = real_steps(graph, short_walks(graph, halves - 1, halves), random, device)
-            batches = (draw(SAMPLED_WALKS)[1], short)
+            batches = (real_steps(graph, walks.sample(SAMPLED_WALKS, random), random, device), short)
             descend(
                 torch.stack(
                     [generator.likelihood_loss(real) + edit_critic.loss(real) for real in batches]
                 ).mean()
             )
             report(f"likelihood step {step} of {settings.steps}")
-        play = adversarial_game(graph, generator, critic, draw, random)
+        play = adversarial_game(graph, walks, generator, critic, random)
         rounds = -(-settings.steps // LIKELIHOOD_STEPS_PER_ADVERSARIAL)
         for round_ in range(1, rounds + 1):
             play()
@@ -82,26 +77,26 @@ def train_editor(
 
 
 def adversarial_game(
-    graph: PartyGraph,
-    generator: Generator,
-    critic: Critic,
-    draw: Callable[[int], tuple[Walks, Steps]],
-    random: np.random.Generator,
+    graph: PartyGraph, walks: Walks, generator: Generator, critic: Critic, random: np.random.Generator
 ) -> Callable[[], None]:
-    """A function that plays one round: the critic's steps, then the generator's."""
+    """A function that plays one round: the critic's steps, then the generator's.
+
+    Each generated step needs the graph, so a copy on the host makes the walks and the device only learns.
+    """
     descend_generator, descend_critic = (_descender(net, ADVERSARIAL_RATE) for net in (generator, critic))
+    walker, device = HostCopy(generator), generator.centres.device
 
     def play() -> None:
-        walks, real = draw(CRITIC_STEPS * BATCH)
-        with torch.no_grad():
-            generated = generator.generate(graph, walks, real, random)
-        for start in range(0, len(walks), BATCH):
+        like = walks.sample(CRITIC_STEPS * BATCH, random)
+        noise = Noise.draw(len(like), like.edges.shape[1] - 1, HOST)
+        generated = walker.previous().generate(graph, like, noise, random).to(device)
+        real = real_steps(graph, like, random, device, candidates=1)
+        for start in range(0, len(like), BATCH):
             batch = slice(start, start + BATCH)
             descend_critic(critic.loss(real.at(batch), generated.at(batch)))
-        walks, real = walks[:BATCH], real.at(slice(BATCH))
+        fooled = critic(generator.retrace(generated.at(slice(BATCH)), noise.of_first(BATCH, device))).mean()
         # The likelihood term stays, because editing reads the generator's outputs as probabilities.
-        fooled = critic(generator.generate(graph, walks, real, random)).mean()
-        descend_generator(generator.likelihood_loss(real) - fooled)
+        descend_generator(generator.likelihood_loss(real_steps(graph, like[:BATCH], random, device)) - fooled)
 
     return play
 

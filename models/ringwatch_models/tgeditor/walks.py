@@ -31,6 +31,12 @@ class Walks:
     def __getitem__(self, which: Array | slice) -> "Walks":
         return Walks(self.edges[which], self.vertices[which], self.times[which], self.labels[which])
 
+    def sample(self, count: int, random: np.random.Generator) -> "Walks":
+        return self[random.integers(len(self), size=count)]
+
+    def first_steps(self) -> "Walks":
+        return Walks(self.edges[:, :1], self.vertices[:, :1], self.times[:, :1], self.labels)
+
 
 class Steps(NamedTuple):
     """Walks whose every step is a weighted choice among candidates.
@@ -54,6 +60,9 @@ class Steps(NamedTuple):
     def at(self, *index: Array | slice) -> "Steps":
         """Index walks, or walks and steps."""
         return Steps(*(part[index] for part in self))
+
+    def to(self, device: torch.device) -> "Steps":
+        return Steps(*(to_device(part, device) for part in self))
 
     def taken(self) -> "Steps":
         """Only the chosen candidate of each step."""
@@ -102,14 +111,13 @@ def real_steps(
     seconds = np.diff(walks.times, axis=1, prepend=walks.times[:, :1]) * mask
     gaps = (np.log1p(seconds) / GAP_SCALE).astype(np.float32)
     labels = np.eye(2, dtype=np.float32)[np.broadcast_to(walks.labels[:, None], mask.shape)]
-    parts = (vertices, features, choice, gaps, mask, labels)
-    return Steps(*(to_device(part, device) for part in parts))
+    return Steps(*map(torch.from_numpy, (vertices, features, choice, gaps, mask, labels))).to(device)
 
 
 def next_steps(
     graph: PartyGraph, vertices: Array, times: Array, gaps: Tensor, random: np.random.Generator
 ) -> tuple[Array, Array, Tensor, Tensor]:
     """After generated gaps: the new times, and each candidate's direction, vertex and features."""
-    times = times + np.expm1(gaps.detach().cpu().double().numpy() * GAP_SCALE)
+    times = times + np.expm1(gaps.cpu().double().numpy() * GAP_SCALE)
     others, outgoing, features = propose(graph, vertices, times, np.full(len(times), NO_EDGE), random)
     return times, outgoing, to_device(others, gaps.device), to_device(features, gaps.device)

@@ -23,6 +23,8 @@ TUNING = {
     # Any other value makes Spark measure the batch again after each row.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.constraintPropagation.enabled": "false",
+    # Otherwise every operation on a column makes a dozen more calls to the JVM, to note its line.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.maxPlanStringLength": "2000",
     # By default Spark starts a task for each file just to look it up.
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "16",

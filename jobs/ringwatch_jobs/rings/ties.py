@@ -41,10 +41,7 @@ def transaction_touches(
         is_pattern |= is_soon & (beside("nth").over(in_turn) != F.col("nth"))
     counting = touches.withColumn("pattern", F.coalesce(is_pattern, F.lit(False)))
     counting = counting.where(F.col("pattern") | (F.col("role") == "target"))
-    # Without names, which would cost more than all the rest.
-    everyone = transactions.select(
-        F.explode(F.array("source", "target", *_link_keys(settings))).alias("key"), _payer(), "time"
-    )
+    everyone = _dealings(transactions, F.col("source"), F.col("target"), *_link_keys(settings))
     return _unless_popular(_without_bridges(counting), everyone, nights)
 
 
@@ -67,11 +64,11 @@ def account_touches(
     members: DataFrame, transactions: DataFrame, nights: DataFrame, settings: TransactionSettings
 ) -> DataFrame:
     """The link values that members, which have a `party`, paid with."""
-    uses = _touches(transactions, settings).where(F.col("role") == "link").drop("row")
-    touches = in_nights(uses, nights).join(
-        members.select("night", "row", F.col("party").alias("payer")), ["night", "payer"], "inner"
+    paid = in_nights(transactions.drop("row"), nights).join(
+        members.select("night", "row", F.col("party").alias("source")), ["night", "source"], "inner"
     )
-    return _unless_popular(touches.withColumn("pattern", F.lit(True)), uses, nights)
+    touches = _touches(paid, settings).where(F.col("role") == "link").withColumn("pattern", F.lit(True))
+    return _unless_popular(touches, _dealings(transactions, *_link_keys(settings)), nights)
 
 
 def dealings_between(members: DataFrame, edges: DataFrame, nights: DataFrame) -> DataFrame:
@@ -127,8 +124,13 @@ def _touches(rows: DataFrame, settings: TransactionSettings) -> DataFrame:
         touch("link", key, settings.links[at], F.col("link_texts")[at])
         for at, key in enumerate(_link_keys(settings))
     ]
-    kept = [name for name in ("night", "row", "time", "type") if name in rows.columns]
-    return rows.select(*kept, _payer(), F.inline(F.array(*ends, *links))).where(F.col("key").isNotNull())
+    touches = rows.select("night", "row", "time", "type", _payer(), F.inline(F.array(*ends, *links)))
+    return touches.where(F.col("key").isNotNull())
+
+
+def _dealings(transactions: DataFrame, *keys: Column) -> DataFrame:
+    """Everyone's touches, without the names, which would cost more than all the rest."""
+    return transactions.select(F.explode(F.array(*keys)).alias("key"), _payer(), "time")
 
 
 def _link_keys(settings: TransactionSettings) -> list[Column]:

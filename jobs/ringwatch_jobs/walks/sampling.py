@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from ringwatch_jobs import schemas
+from ringwatch_jobs.blocks import BULK
 from ringwatch_jobs.frames import conform, literal_path, uniform
 from ringwatch_jobs.settings import WalkSettings
 from ringwatch_jobs.storage import Place, with_access, write_table, writing
@@ -21,7 +22,6 @@ from ringwatch_jobs.walks.starts import one_row_per_walk, walk_starts
 
 # Fewer walks than this do not pay for another copy of a partition.
 WALKS_PER_COPY = 100_000
-FASTEST = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
 
 
 def sample_walks(
@@ -68,7 +68,8 @@ def _write_task(
 ) -> Iterator[pa.RecordBatch]:
     """Gives the walkers that left. Spark would take longer to write the steps than they take to make."""
     place = stem.with_name(f"{stem.name}-{TaskContext.get().partitionId()}.parquet")  # type: ignore[union-attr]
-    with writing(place) as file, pq.ParquetWriter(file, schemas.WALKS, **FASTEST) as writer:
+    options = BULK | {"write_statistics": False}
+    with writing(place) as file, pq.ParquetWriter(file, schemas.WALKS, **options) as writer:
         for batch in _advance_task(batches, settings, seed):
             writer.write_batch(steps := batch.drop_columns("left"))
             if batch["left"].true_count:

@@ -198,6 +198,15 @@ def read_table(place: Place, columns: list[str] | None = None) -> pa.Table:
     return dataset(place).to_table(columns)
 
 
+def batches_of(data: ds.Dataset, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+    """In little memory: a dataset's own scanner holds whole columns of several files."""
+    for path in data.files:
+        with data.filesystem.open_input_file(path) as file:
+            yield from pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20).iter_batches(
+                rows, columns=columns
+            )
+
+
 @contextmanager
 def writing(place: Place) -> Iterator[pa.NativeFile]:
     """The file appears when it is whole: Spark may run a task twice at once, and kill one of the two."""

@@ -14,7 +14,7 @@ import pyarrow.dataset as ds
 from ringwatch.workspace import Output
 from ringwatch_jobs.batches import arrays, matrix, running_total
 from ringwatch_jobs.schemas import EDITED, FRAUD, UNKNOWN
-from ringwatch_jobs.storage import children, dataset
+from ringwatch_jobs.storage import batches_of, children, dataset
 from ringwatch_models.shard import Array, Shard
 from ringwatch_models.summaries import with_summaries
 
@@ -135,7 +135,7 @@ def _numbers(data: ds.Dataset, rows: Array, columns: list[int]) -> Array:
     """Filled batch by batch: these are most of a shard, and should be in memory once."""
     if (numbers := _NUMBERS.get(key := (*data.files, *columns))) is None:
         numbers = np.empty((len(rows), len(columns)), np.float32)
-        for batch in data.to_batches(["row", "numbers", "history"], batch_size=BATCH_ROWS, use_threads=False):
+        for batch in batches_of(data, ["row", "numbers", "history"], BATCH_ROWS):
             numbers[np.searchsorted(rows, batch["row"].to_numpy())] = features_of(pa.table(batch), columns)
         _NUMBERS[key] = numbers
     return numbers

@@ -50,16 +50,32 @@ def running_total(values: Array) -> Array:
     return np.concatenate([[0], np.cumsum(values)])
 
 
+@njit(cache=True)
 def newest_positions(starts: Array, ends: Array, count: int) -> Array:
     """The last `count` positions of each range, newest first, padded with -1."""
-    newest = ends[:, None] - 1 - np.arange(count)
-    return np.where(newest >= starts[:, None], newest, -1)
+    newest = np.full((len(ends), count), -1)
+    for at, end in enumerate(ends):
+        for nth in range(min(end - starts[at], count)):
+            newest[at, nth] = end - 1 - nth
+    return newest
 
 
 def lists_at(values: Array, positions: Array) -> pa.Array:
-    """One list for each row of padded positions."""
-    present = positions >= 0
-    return pa.ListArray.from_arrays(running_total(present.sum(axis=1)), values[positions[present]])
+    """One list for each row of positions, which are padded at the end."""
+    return pa.ListArray.from_arrays(*_gathered(values, positions))
+
+
+@njit(cache=True)
+def _gathered(values: Array, positions: Array) -> tuple[Array, Array]:
+    offsets, found, count = np.zeros(len(positions) + 1, np.int32), np.empty(positions.size, values.dtype), 0
+    for row in range(len(positions)):
+        for position in positions[row]:
+            if position < 0:
+                break
+            found[count] = values[position]
+            count += 1
+        offsets[row + 1] = count
+    return offsets, found[:count].copy()
 
 
 def matrix(rows: pa.Array | pa.ChunkedArray, floats: int | None = None) -> Array:

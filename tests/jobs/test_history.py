@@ -142,8 +142,12 @@ def brute_force(rows, me):
 def describe(rows):
     members = pa.RecordBatch.from_pylist(rows, SCHEMA)
     pairs = by_key(members.sort_by("time"), members.filter(members["asks"]).sort_by("time"))
-    found = (describe_history(*pair, HISTORY, DELAY, NEIGHBOURS).to_pylist() for pair in pairs)
-    return {row["row"]: row for part in found for row in part}
+    found = {}
+    for together, asked in pairs:
+        features, (newest, frauds) = describe_history(together, asked, HISTORY, DELAY, NEIGHBOURS)
+        for row, *described in zip(asked["row"].to_pylist(), features, newest, frauds, strict=True):
+            found[row] = (described[0].tobytes(), *(rows.as_py() for rows in described[1:]))
+    return found
 
 
 @given(tables())
@@ -154,10 +158,8 @@ def test_matches_brute_force(rows):
     for number, ours in found.items():
         features, newest, frauds = brute_force(rows, rows[number])
         assert len(features) == len(history_features(HISTORY))
-        np.testing.assert_allclose(
-            np.frombuffer(ours["features"], np.float32), features, rtol=2e-3, atol=1e-6
-        )
-        assert (ours["newest"], ours["frauds"]) == (newest, frauds)
+        np.testing.assert_allclose(np.frombuffer(ours[0], np.float32), features, rtol=2e-3, atol=1e-6)
+        assert ours[1:] == (newest, frauds)
 
 
 @given(tables(), st.integers(0, 70))

@@ -20,7 +20,7 @@ from ringwatch_jobs.batches import Array, arrays, as_floats, matrix, rows_as_byt
 from ringwatch_jobs.blocks import Block, BlockTable
 from ringwatch_jobs.graph.flows import PAYMENTS, describe_flows, newest_payments
 from ringwatch_jobs.graph.grouped import by_key, counting_order
-from ringwatch_jobs.graph.history import HISTORY, describe_history
+from ringwatch_jobs.graph.history import NEIGHBOURS, describe_history
 from ringwatch_jobs.graph.layout import (
     PAID_IN,
     PAID_OUT,
@@ -121,17 +121,29 @@ class NodeBuilder:
         queries = self._bucket(asking, grouping.mine, bucket, grouping.paired).select(
             ["key", "time", "row", "amount"]
         )
+        order = np.argsort(rows := queries["row"].to_numpy(), kind="stable")
+        queries = queries.append_column("place", pa.array(np.argsort(order, kind="stable")))
         is_flow = grouping in (PAID_IN, PAID_OUT)
-        schema, found = pa.schema([*HISTORY, *(PAYMENTS if is_flow else ())]), []
-        for pair in by_key(members, queries):
-            columns = describe_history(*pair, settings.history, settings.delay, settings.neighbours).columns
-            columns += newest_payments(*pair, settings.history).columns if is_flow else []
-            found.append(pa.record_batch(columns, schema))
+        schema, found = pa.schema([("place", pa.int64()), *NEIGHBOURS, *(PAYMENTS if is_flow else ())]), []
+        # The features are most of the bytes, so each goes straight to its place.
+        features = np.empty((len(rows), len(history_features(settings.history))), np.float32)
+        for together, asked in by_key(members, queries):
+            features[asked["place"].to_numpy()], lists = describe_history(
+                together, asked, settings.history, settings.delay, settings.neighbours
+            )
+            lists += newest_payments(together, asked, settings.history).columns if is_flow else []
+            found.append(pa.record_batch([asked["place"], *lists], schema))
         whole = _one_batch(pa.Table.from_batches(found, schema))
-        found.clear()
-        order = np.argsort(rows := whole["row"].to_numpy())
-        parts = np.split(order, np.searchsorted(rows, [block.end for block in wave[:-1]], sorter=order))
-        write_batches(self._described / f"{at}-{bucket}", schema, map(whole.take, parts))
+        whole = whole.take(pc.inverse_permutation(whole["place"])).drop_columns("place")
+        whole = whole.append_column("row", pa.array(rows[order])).append_column(
+            "features", rows_as_bytes(features)
+        )
+        cuts = [0, *np.searchsorted(rows[order], [block.end for block in wave])]
+        write_batches(
+            self._described / f"{at}-{bucket}",
+            whole.schema,
+            (whole[start:end] for start, end in pairwise(cuts)),
+        )
 
     def _assemble(self, task: tuple[int, Block]) -> None:
         (place, block), settings = task, self.settings

@@ -14,12 +14,14 @@ from numba import njit, prange
 from torch import Tensor
 
 from ringwatch_models.h2fdetector.adjacency import Adjacency
-from ringwatch_models.h2fdetector.vectors import Size, decay, if_negative, load, store, sums, zeros
+from ringwatch_models.h2fdetector.vectors import Size, decay, fetch, if_negative, load, store, sums, zeros
 
 Array = np.ndarray
 
 SLOPE = 0.2
 ONE = (0,)
+# Neighbours lie anywhere in memory, so they are fetched this many edges early.
+AHEAD = 12
 
 
 class Operands(NamedTuple):
@@ -69,6 +71,26 @@ def _operands(operands: list[Tensor], soft: bool) -> tuple[Operands, Size, Size]
     """With `heads`, the size of a row of s or t, and `values`, that of a message."""
     heads, width = operands[0].shape[2:]
     return Operands._make([*_arrays(*operands), soft]), ONE * heads, ONE * heads * width
+
+
+@njit(inline="always")
+def _sender_at(senders: Array, at: int, given: Operands, heads: Size, values: Size, r: int) -> int:
+    coming, transforms = senders[min(at + AHEAD, len(senders) - 1)], given.messages.shape[1]
+    fetch(given.s, coming * given.s.shape[1] + r, heads)
+    fetch(given.messages, coming * transforms + min(r, transforms - 1), values)
+    return senders[at]
+
+
+@njit(inline="always")
+def _receiver_at(
+    receivers: Array, at: int, given: Operands, heads: Size, values: Size, upstream: Upstream, r: int
+) -> int:
+    coming = receivers[min(at + AHEAD, len(receivers) - 1)] * given.s.shape[1] + r
+    fetch(given.t, coming, heads)
+    fetch(upstream.log_total, coming, heads)
+    fetch(upstream.baseline, coming, heads)
+    fetch(upstream.d_out, coming, values)
+    return receivers[at]
 
 
 @njit(inline="always")
@@ -136,7 +158,8 @@ def _forward_rows(
         # The shift follows the largest logit so far, which keeps exp in range.
         shift, summed = zeros(out, heads) - 1e30, zeros(out, values)
         weights = zeros(out, heads) + 1
-        for u in senders[offsets[row] : offsets[row + 1]]:
+        for at in range(offsets[row], offsets[row + 1]):
+            u = _sender_at(senders, at, given, heads, values, r)
             sign, _, _, logit, message = _edge(given, heads, values, u, v, r)
             lead = shift - logit
             smaller = decay(lead)
@@ -182,7 +205,8 @@ def _to_receiver(
         row, of_logits = v * d_t.shape[1] + r, zeros(d_t, heads)
         products = load(upstream.d_out, row, values) * load(out, row, values)
         store(upstream.baseline, row, sums(products, heads))
-        for u in senders[offsets[row] : offsets[row + 1]]:
+        for at in range(offsets[row], offsets[row + 1]):
+            u = _sender_at(senders, at, given, heads, values, r)
             _, _, d_logit, d_score = _edge_gradients(given, heads, values, upstream, u, v, r)
             of_logits, of_score = of_logits + d_logit, of_score + d_score
         store(d_t, row, of_logits)
@@ -224,7 +248,8 @@ def _to_sender(
         row, of_s = u * relations + r, zeros(d_s, heads)
         if transforms > 1:
             of_message = zeros(d_s, values)
-        for v in receivers[offsets[row] : offsets[row + 1]]:
+        for at in range(offsets[row], offsets[row + 1]):
+            v = _receiver_at(receivers, at, given, heads, values, upstream, r)
             sign, d_message, d_logit, d_score = _edge_gradients(given, heads, values, upstream, u, v, r)
             of_message, of_s, of_score = of_message + d_message, of_s + d_logit * sign, of_score + d_score
         store(d_s, row, of_s)

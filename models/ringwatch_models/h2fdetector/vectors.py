@@ -15,9 +15,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
+from ringwatch_models.prefetch import emit_prefetch
+
 Size = tuple[int, ...]
 # Terms of the series that give exp to the last bit or two, by the width of a float.
 EXP_TERMS = {32: 8, 64: 14}
+CACHE_LINE_BITS = 512
 LN2_HIGH, LN2_LOW = 0.693359375, -2.121944400546905827679e-4
 
 
@@ -53,6 +56,19 @@ def load(_: Any, array: Any, at: Any, size: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments, vector), align=1)
 
     return vector(array, types.intp, size), generate
+
+
+@intrinsic
+def fetch(_: Any, array: Any, at: Any, size: Any) -> Any:
+    """Start bringing into the cache what `load` will read."""
+    vector = Vector(array.dtype, len(size))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start = _address(context, builder, signature, arguments, vector)
+        for bit in range(0, vector.lanes * vector.dtype.bitwidth, CACHE_LINE_BITS):
+            emit_prefetch(builder, start, bit // 8)
+
+    return types.void(array, types.intp, size), generate
 
 
 @intrinsic

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit, prange
 
+from ringwatch_models.prefetch import prefetch
 from ringwatch_models.tgeditor.evidence import (
     FEATURES,
     MARKS,
@@ -14,7 +15,6 @@ from ringwatch_models.tgeditor.evidence import (
     position,
 )
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
-from ringwatch_models.tgeditor.prefetch import prefetch
 
 CANDIDATES = 16
 # The kinds of candidate take turns over the slots. The last two owe nothing to the vertex.

@@ -7,8 +7,8 @@ networks would learn nothing that carries over to a missing or a false edge.
 import numpy as np
 from numba import njit
 
+from ringwatch_models.prefetch import prefetch
 from ringwatch_models.tgeditor.party_graph import Array, PartyGraph
-from ringwatch_models.tgeditor.prefetch import prefetch
 
 FEATURES = 17
 NO_EDGE = -1

@@ -75,7 +75,10 @@ def _members(targets: DataFrame, edges: DataFrame, hops: int) -> DataFrame:
     members = targets.withColumn("hop", F.lit(0))
     for hop in range(1, hops + 1):
         frontier = members.where(F.col("hop") == hop - 1)
-        frontier = edges.join(broadcast_if_few(frontier, frontier.count()), "row", "inner")
+        count, first, last = frontier.agg(F.count("*"), F.min("row"), F.max("row")).collect()[0]
+        # Transactions are numbered by time, so the range spares reading most blocks.
+        near = edges.where(F.col("row").between(first, last))
+        frontier = near.join(broadcast_if_few(frontier, count), "row", "inner")
         reached = frontier.select("shard", F.explode("senders").alias("row"), F.lit(hop).alias("hop"))
         nearest = members.unionByName(reached).groupBy("shard", "row").agg(F.min("hop").alias("hop"))
         members = nearest.checkpoint()

@@ -15,20 +15,31 @@ SETTINGS = {
     "split": {"train": "3d", "validation": "3h", "test": "0d"},
     "limits": {"training_rows": 100_000},
     "augment": {"use": "auto"},
-    "alerts": {"budget": 1000},
 }
+ROWS_PER_ALERT = 1000
+
+
+def simulated(folder: Path, rows_per_day: int) -> Path:
+    return create(
+        folder, rows_per_day, days=52, alerts={"budget": rows_per_day // ROWS_PER_ALERT}, **SETTINGS
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows-per-day", type=int, default=1_000_000)
+    parser.add_argument("--training-rows-per-day", type=int, help="train on a smaller simulation")
     parser.add_argument("--dir", type=Path, help="keep the data and the workspace here")
     options, first = parser.parse_args(), DAY - timedelta(1)
     with TemporaryDirectory() as temporary:
-        config = create(options.dir or Path(temporary), options.rows_per_day, days=52, **SETTINGS)
+        trained = config = simulated(options.dir or Path(temporary), options.rows_per_day)
+        if options.training_rows_per_day:
+            trained = simulated(Path(temporary, "smaller"), options.training_rows_per_day)
         for stage in STAGES["train"]:
-            measure(stage.name, "ringwatch", "stage", stage.name, "-c", config, "--as-of", str(first))
-        shutil.rmtree(config.parent / "work" / "runs")
+            measure(stage.name, "ringwatch", "stage", stage.name, "-c", trained, "--as-of", str(first))
+        shutil.rmtree(trained.parent / "work" / "runs")
+        if trained != config:
+            shutil.move(trained.parent / "work", config.parent)
         measure("a night from nothing", "ringwatch", "score", "-c", config, "--date", str(first))
         measure("the next night", "ringwatch", "score", "-c", config, "--date", str(DAY))
 

@@ -25,6 +25,7 @@ from ringwatch_jobs.storage import Place, S3Path
 from ringwatch_models.settings import LAYERS, AlertSettings, DetectorSettings, EditorSettings
 
 MOST_ATTRIBUTE_TABLES = 32
+LARGE_DRIFT = 0.25
 HISTORY_PAST_DELAY = 30 * DAY
 NEIGHBOURS = {"transaction": 4, "account": 256, "graph": 256}
 
@@ -45,7 +46,7 @@ class NightlySettings(Settings):
     wait: Duration = Field(default=6 * HOUR, gt=0)
     poll: Duration = Field(default=30 * SECOND, gt=0)
     retrain_every: DurationOrAll = 7 * DAY
-    retrain_drift: float = Field(default=0.25, gt=0)
+    retrain_drift: float = Field(default=LARGE_DRIFT, gt=0)
     wait_for_training: Duration = Field(default=3 * HOUR, gt=0)
     stage_timeout: Duration = Field(default=6 * HOUR, gt=0)
     retries: NonNegativeInt = 2

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow.dataset as ds
 
+from ringwatch.config import LARGE_DRIFT
 from ringwatch.report.render import render
 from ringwatch.workspace import Workspace, read_json
 from ringwatch_jobs.storage import dataset, read_table
@@ -40,6 +41,7 @@ def night_page(workspace: Workspace, day: date, arrows: list[dict[str, Any]]) ->
         ring_of={str(member["id"]): name for name, ring in members.items() for member in ring},
         rings=rings,
         ring_count=len(members),
+        large_drift=LARGE_DRIFT,
         drifts=sorted(night["feature_drift"].items(), key=lambda item: -item[1])[:MOST_DRIFTS],
     )
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ringwatch.clock import day_period, from_micros
+from ringwatch.config import LARGE_DRIFT
 from ringwatch.errors import InputError
 from ringwatch.stages.ingested import describe_input, labels_during, rows_during
 from ringwatch.stages.job import Job, Summary
@@ -15,8 +16,6 @@ from ringwatch.workspace import read_json, write_json
 from ringwatch_jobs.schemas import FRAUD, UNKNOWN
 from ringwatch_jobs.storage import children, read_table
 from ringwatch_models.metrics import grade
-
-LARGE_DRIFT = 0.25
 
 
 def monitor(job: Job) -> Summary:

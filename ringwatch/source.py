@@ -6,11 +6,13 @@ from typing import Any
 from ringwatch.config import Config
 from ringwatch.errors import InputError
 from ringwatch.workspace import Workspace, digest, read_json, write_json
+from ringwatch_jobs.durations import DAY
 from ringwatch_jobs.ingest.files import list_files
 from ringwatch_jobs.settings import FileTimes, Period, Span
 from ringwatch_jobs.storage import Place, locate
 
 BYTES_PER_EDGE = 6
+YEAR = 365 * DAY
 
 
 def fingerprint(config: Config) -> str:
@@ -54,6 +56,13 @@ def span_of(config: Config, times: dict[Place, FileTimes]) -> Span:
             f"Column {settings.time!r} of {settings.path} holds no valid time; use a timestamp, "
             "ISO text such as 2026-03-01T10:00:00, or numbers in transactions.time_unit."
         )
+    for file, (_, first, last) in times.items():
+        # No run would open such a file, so its rows would be lost without a word.
+        if first and last and 0 < first < last < YEAR and max(ends) > 30 * YEAR:
+            raise InputError(
+                f"Column {settings.time!r} of {file} reads as 1970, unlike the other files: it may hold a "
+                "spreadsheet's day numbers, or another unit than transactions.time_unit. Save it with dates."
+            )
     return Span(rows, min(ends), max(ends))
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from projects import DAY
@@ -68,6 +69,15 @@ def test_no_genuine_label(project, refuses):
     project.write("chargebacks", project.read("chargebacks").assign(upheld=True))
     project.configure(labels={"column": "upheld", "unlisted": "unknown"})
     refuses(TRAIN, "no genuine label", "'upheld'")
+
+
+def test_a_file_with_a_spreadsheets_day_numbers(project, refuses):
+    late = project.read("payments").tail(20)
+    days = (late.created_at - pd.Timestamp("1899-12-30", tz=late.created_at.dt.tz)) / pd.Timedelta(days=1)
+    late.assign(created_at=days, tx_id=-late.tx_id).to_csv(
+        project.folder / "data/payments/late.csv", index=False
+    )
+    refuses(SCORE, "late.csv", "'created_at'", "spreadsheet")
 
 
 def test_a_stage_does_not_run_on_stale_input(project, refuses):

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ringwatch_jobs.batches import Array, arrays, count_before, lists_at, newest_positions
-from ringwatch_jobs.graph.known_labels import KnownLabels, sweep_labels
+from ringwatch_jobs.graph.known_labels import sweep_labels
 from ringwatch_jobs.graph.layout import windows
 from ringwatch_jobs.graph.newest import describe_labels, describe_rows
 from ringwatch_jobs.graph.windowed import describe_windows
@@ -18,7 +18,7 @@ LARGEST_AMOUNT = 1e13
 def describe_history(
     members: pa.RecordBatch, queries: pa.RecordBatch, history: int, delay: int, neighbours: int
 ) -> tuple[Array, list[pa.Array]]:
-    """The queries' features and `NEIGHBOURS`.
+    """The queries' `layout.history_features`, NaN where there is nothing to measure, and `NEIGHBOURS`.
 
     Both batches are sorted by key and time, and `members` has every row of the queries' keys.
     Features count the `real` members; neighbours are `linkable` ones.
@@ -43,7 +43,14 @@ def describe_history(
     amounts, own = (
         np.clip(found, -LARGEST_AMOUNT, LARGEST_AMOUNT) for found in (*arrays(real, "amount"), own)
     )
-    features = _features(real, amounts, now, own, starts, ends, known)
+    times, eligible, party = arrays(real, "time", "eligible", "party")
+    parties = np.where(party == NO_KEY, -1, pc.dictionary_encode(real["party"]).indices.to_numpy())
+    parts = (
+        describe_windows(times, amounts, parties, now, own, starts, ends, known),
+        describe_rows(times, amounts, eligible, now, own, starts[:, -1], ends),
+        describe_labels(amounts, parties, own, known.newest_known, known.newest_labels),
+    )
+    features = np.concatenate(parts, axis=1, dtype=np.float32)
 
     first_linkable, end_linkable = (
         (starts[:, -1], ends) if linkable is real else positions(linkable, [history, 0]).T
@@ -63,23 +70,3 @@ def _label_events(members: pa.RecordBatch, delay: int) -> list[Array]:
     listed = [column[order] for column in (owners, keys[owners], at, labels)]
     places = count_before(*usual[1:3], *listed[1:3])
     return [np.insert(ours, places, theirs) for ours, theirs in zip(usual, listed, strict=True)]
-
-
-def _features(
-    members: pa.RecordBatch,
-    amounts: Array,
-    now: Array,
-    own: Array,
-    starts: Array,
-    ends: Array,
-    known: KnownLabels,
-) -> Array:
-    """In the order of `layout.history_features`; NaN where there is nothing to measure."""
-    times, eligible, party = arrays(members, "time", "eligible", "party")
-    parties = np.where(party == NO_KEY, -1, pc.dictionary_encode(members["party"]).indices.to_numpy())
-    parts = (
-        describe_windows(times, amounts, parties, now, own, starts, ends, known),
-        describe_rows(times, amounts, eligible, now, own, starts[:, -1], ends),
-        describe_labels(amounts, parties, own, known.newest_known, known.newest_labels),
-    )
-    return np.concatenate(parts, axis=1, dtype=np.float32)

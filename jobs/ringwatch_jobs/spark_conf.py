@@ -32,7 +32,8 @@ TUNING = {
 # In local mode every core runs a task in the driver's heap.
 DRIVER = {
     "spark.driver.memory": f"{1 + (os.cpu_count() or 2) // 2}g",
-    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    # With less room for classes, loading Spark's own sets off several full collections.
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:MetaspaceSize=256m",
 }
 LOOPBACK = {
     "spark.driver.host": "127.0.0.1",

@@ -16,7 +16,7 @@ from ringwatch.stages import Stage, stages_of
 from ringwatch.stages.job import Job
 from ringwatch.workspace import Output, Workspace, digest
 from ringwatch_jobs.settings import Span
-from ringwatch_jobs.storage import remove
+from ringwatch_jobs.storage import release_memory, remove
 
 
 def run_all(run: Run) -> dict[str, Output]:
@@ -76,6 +76,7 @@ def _execute(run: Run, stage: Stage) -> Output:
             remove(job.scratch)
             workspace.commit(output := Output(folder, recipe, state, summary))
         remove(checkpoints)
+        release_memory()
         progress.finish(summary["headline"])
     return output
 

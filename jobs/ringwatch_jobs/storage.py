@@ -198,6 +198,12 @@ def read_table(place: Place, columns: list[str] | None = None) -> pa.Table:
     return dataset(place).to_table(columns)
 
 
+def release_memory() -> None:
+    """Arrow and the C library both keep what has been freed, until they are asked for it."""
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
+
+
 def batches_of(data: ds.Dataset, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
     """In little memory: a dataset's own scanner holds whole columns of several files."""
     for path in data.files:

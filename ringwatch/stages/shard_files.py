@@ -14,7 +14,7 @@ import pyarrow.dataset as ds
 from ringwatch.workspace import Output
 from ringwatch_jobs.batches import arrays, matrix, running_total
 from ringwatch_jobs.schemas import EDITED, FRAUD, UNKNOWN
-from ringwatch_jobs.storage import batches_of, children, dataset
+from ringwatch_jobs.storage import batches_of, children, dataset, release_memory
 from ringwatch_models.shard import Array, Shard
 from ringwatch_models.summaries import with_summaries
 
@@ -83,7 +83,7 @@ class ShardFiles(Sequence[Shard]):
         data = self._datasets[index]
         loaded = self._kept or self._read(data)
         self._kept = loaded if self.keeping else None
-        pa.default_memory_pool().release_unused()
+        release_memory()
         return loaded
 
     def _read(self, data: ds.Dataset) -> Loaded:

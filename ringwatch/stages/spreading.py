@@ -5,10 +5,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-import pyarrow as pa
-
 from ringwatch.config import Config
-from ringwatch_jobs.storage import with_access
+from ringwatch_jobs.storage import release_memory, with_access
 
 
 def spread(config: Config, on_executors: bool, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -20,7 +18,7 @@ def spread(config: Config, on_executors: bool, work: Callable[[Any], Any], items
 
 
 def _tidily(work: Callable[[Any], Any], item: Any) -> Any:
-    """Spark keeps an idle worker for a minute, and Arrow would keep its memory."""
+    """Spark keeps an idle worker for a minute."""
     result = work(item)
-    pa.default_memory_pool().release_unused()
+    release_memory()
     return result

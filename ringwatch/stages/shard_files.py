@@ -96,17 +96,15 @@ class ShardFiles(Sequence[Shard]):
         in_split = pc.equal(light["split"], self._split).fill_null(False).to_numpy()
         targets = np.flatnonzero(in_split & ~np.isnan(weights))
 
-        by_relation = pc.list_flatten(light["neighbours"])
-        senders = pc.list_flatten(by_relation)
-        # A neighbour outside the shard belongs to a node on its rim, whose edges no score uses.
-        places = pc.index_in(senders, light["row"].chunk(0))
-        inside = running_total(places.is_valid().to_numpy())
+        offsets, senders = _edges(light)
+        light = light.drop_columns("neighbours")
+        release_memory()
         whole = Shard(
             numbers=_numbers(data, rows, self._features),
             categories=matrix(light["categories"]),
-            offsets=inside[running_total(pc.list_value_length(by_relation).to_numpy())],
-            senders=places.drop_null().to_numpy().copy(),
-            relations=len(by_relation) // len(rows),
+            offsets=offsets,
+            senders=senders,
+            relations=(len(offsets) - 1) // len(rows),
             labels=np.where(in_split, labels, UNKNOWN).astype(np.int8),
             targets=targets,
             weights=weights[targets],
@@ -129,6 +127,15 @@ def places_of(wanted: list[str], stored: list[str]) -> list[int]:
     for at, name in enumerate(stored):
         places[name].append(at)
     return [places[name].pop(0) if places[name] else -1 for name in wanted]
+
+
+def _edges(nodes: pa.Table) -> tuple[Array, Array]:
+    """Offsets and senders. A neighbour outside the shard is that of a rim node, whose edges no score uses."""
+    by_relation = pc.list_flatten(nodes["neighbours"])
+    places = pc.index_in(pc.list_flatten(by_relation), nodes["row"].chunk(0))
+    inside = running_total(places.is_valid().to_numpy())
+    offsets = inside[running_total(pc.list_value_length(by_relation).to_numpy())]
+    return offsets, places.drop_null().to_numpy().copy()
 
 
 def _numbers(data: ds.Dataset, rows: Array, columns: list[int]) -> Array:

@@ -56,14 +56,15 @@ def span_of(config: Config, times: dict[Place, FileTimes]) -> Span:
             f"Column {settings.time!r} of {settings.path} holds no valid time; use a timestamp, "
             "ISO text such as 2026-03-01T10:00:00, or numbers in transactions.time_unit."
         )
+    span = Span(rows, min(ends), max(ends))
     for file, (_, first, last) in times.items():
         # No run would open such a file, so its rows would be lost without a word.
-        if first and last and 0 < first < last < YEAR and max(ends) > 30 * YEAR:
+        if first and last and 0 < first < last < YEAR and span.last > 30 * YEAR:
             raise InputError(
                 f"Column {settings.time!r} of {file} reads as 1970, unlike the other files: it may hold a "
                 "spreadsheet's day numbers, or another unit than transactions.time_unit. Save it with dates."
             )
-    return Span(rows, min(ends), max(ends))
+    return span
 
 
 def stored_span(config: Config) -> Span | None:

@@ -17,7 +17,19 @@ def model_inputs(config: Config) -> dict[str, Any]:
             described = table.model_dump(include={"features", "relation", "undirected", "derive"})
             inputs |= {f"{section}.{key}": value for key, value in described.items()}
         return inputs
-    columns = config.payments.model_dump(exclude={"path", "id", "time", "time_unit", "where", "keep", "csv"})
+    columns = config.payments.model_dump(
+        include={
+            "timezone",
+            "source",
+            "target",
+            "shared_ids",
+            "amount",
+            "type",
+            "links",
+            "features",
+            "derive",
+        }
+    )
     return inputs | {
         **{f"transactions.{key}": value for key, value in columns.items()},
         "attributes": [

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import reduce
-from importlib import import_module, metadata
+from importlib import import_module
 from operator import getitem
 
 from ringwatch import registry, source
@@ -14,7 +14,7 @@ from ringwatch.housekeeping import clean_up
 from ringwatch.runs import Run
 from ringwatch.stages import Stage, stages_of
 from ringwatch.stages.job import Job
-from ringwatch.workspace import Output, Workspace, digest
+from ringwatch.workspace import RELEASE, Output, Workspace, digest
 from ringwatch_jobs.settings import Span
 from ringwatch_jobs.storage import release_memory, remove
 
@@ -98,4 +98,4 @@ def _recipe(run: Run, stage: Stage, inputs: dict[str, Output]) -> str:
     config = run.config.model_dump(mode="json")
     settings = {key: reduce(getitem, key.split("."), config) for key in stage.keys}
     keys = {name: output.key for name, output in inputs.items()}
-    return digest([metadata.version("ringwatch"), run.name, stage.name, settings, keys])
+    return digest([RELEASE, run.name, stage.name, settings, keys])

@@ -5,7 +5,7 @@ from typing import Any
 
 from ringwatch.config import Config
 from ringwatch.errors import InputError
-from ringwatch.workspace import Workspace, digest, read_json, write_json
+from ringwatch.workspace import RELEASE, Workspace, digest, read_json, write_json
 from ringwatch_jobs.durations import DAY
 from ringwatch_jobs.ingest.files import list_files
 from ringwatch_jobs.settings import FileTimes, Period, Span
@@ -81,11 +81,7 @@ def _stored(config: Config) -> dict[Place, Any]:
 
 
 def _settings(config: Config) -> str:
-    return digest(
-        config.payments.model_dump(
-            include={"path", "time", "time_unit", "timezone", "where", "derive", "csv"}
-        )
-    )
+    return digest([RELEASE, config.payments.model_dump(mode="json")])
 
 
 def _files(config: Config) -> dict[Place, list[int]]:

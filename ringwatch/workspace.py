@@ -14,9 +14,11 @@ from filelock import FileLock
 
 from ringwatch.errors import InputError
 from ringwatch.lease import lease
+from ringwatch_jobs.release import source_digest
 from ringwatch_jobs.storage import Place, S3Path, children, entries, publish, remove
 
 FORMAT_VERSION = 3
+RELEASE = source_digest("ringwatch", "ringwatch_jobs", "ringwatch_models")
 DONE = "_done"
 
 

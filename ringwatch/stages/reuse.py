@@ -6,7 +6,6 @@ come or gone since. It is shared by a hard link, so every run can still be delet
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ import pyarrow.compute as pc
 from ringwatch.model_inputs import model_inputs
 from ringwatch.stages.ingested import RECORD_FACTS, ROW_FACTS
 from ringwatch.stages.job import Job
-from ringwatch.workspace import digest
+from ringwatch.workspace import RELEASE, digest
 from ringwatch_jobs.batches import arrays
 from ringwatch_jobs.blocks import Block, BlockTable
 from ringwatch_jobs.durations import FOREVER, HOUR
@@ -24,7 +23,6 @@ from ringwatch_jobs.schemas import FACTS
 from ringwatch_jobs.settings import Period
 from ringwatch_jobs.storage import Place, read_table, remove, share, write_table
 
-RELEASE = metadata.version("ringwatch")
 ALWAYS = Period(-4 * FOREVER, 4 * FOREVER)
 
 

@@ -2,12 +2,12 @@
 
 import hashlib
 import uuid
-from importlib import metadata
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ringwatch_jobs.ingest.files import is_csv, read_footer
+from ringwatch_jobs.release import source_digest
 from ringwatch_jobs.settings import CsvSettings
 from ringwatch_jobs.storage import Place, entry, publish, remove
 
@@ -16,7 +16,7 @@ def readable(file: Place, csv: CsvSettings, section: str, copies: Place) -> Plac
     """The file itself, or a copy in `copies` that lasts until the file changes."""
     if not is_csv(file) and not _is_beyond_spark(read_footer(file)):
         return file
-    made_from = [str(file), entry(file).stamp, csv, section, metadata.version("ringwatch")]
+    made_from = [str(file), entry(file).stamp, csv, section, source_digest("ringwatch_jobs")]
     copy = copies / f"{hashlib.sha256(repr(made_from).encode()).hexdigest()[:32]}.parquet"
     if not copy.exists():
         copies.mkdir(parents=True, exist_ok=True)

@@ -121,8 +121,12 @@ def entries(folder: Place) -> list[Entry]:
     """In order of name; none if there is no such folder."""
     if isinstance(folder, S3Path):
         return sorted(map(_s3_entry, _look(fs.FileSelector(folder.key, allow_not_found=True))))
+    try:
+        places = sorted(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
     found = []
-    for place in sorted(folder.glob("*")):
+    for place in places:
         try:
             found.append(entry(place))
         except FileNotFoundError:  # A broken link is listed, so that reading it fails; a deleted file is not.

@@ -1,5 +1,6 @@
 """Where models run, and how they are seeded."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -14,7 +15,15 @@ Network = TypeVar("Network", bound=torch.nn.Module)
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    if torch.cuda.device_count():  # It counts cards through any driver, even one that CUDA refuses.
+        warnings.warn(
+            "Using the CPU: there is a GPU, but torch cannot use it. "
+            f"Check that the NVIDIA driver supports CUDA {torch.version.cuda}.",
+            stacklevel=1,
+        )
+    return HOST
 
 
 def to_device(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
@@ -49,6 +58,7 @@ class HostCopy(Generic[Network]):
 @contextmanager
 def seeded(seed: int) -> Iterator[np.random.Generator]:
     """Seed torch for the block and yield a numpy generator; the caller's random state comes back after."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    usable_gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    with torch.random.fork_rng(devices=range(usable_gpus)):
         torch.manual_seed(seed)
         yield np.random.default_rng(seed)

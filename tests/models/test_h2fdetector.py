@@ -4,12 +4,14 @@ import math
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numba
 import pytest
 import torch
 from torch.nn.functional import leaky_relu
+from torch.profiler import ProfilerActivity, profile
 from torch_geometric.data import HeteroData
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
@@ -59,18 +61,22 @@ def values_and_gradients(output, layer, x):
     return [output, *gradients]
 
 
-@pytest.mark.parametrize("kernel", ["numba", "triton"])
+@pytest.fixture(params=["numba", "triton"])
+def device(request, monkeypatch):
+    """Where each kernel runs. Without a GPU, Triton's interpreter runs its kernel."""
+    if request.param == "numba":
+        return "cpu"
+    gpu_kernel = pytest.importorskip("ringwatch_models.h2fdetector.gpu_kernel")
+    monkeypatch.setattr(attention, "kernel_for", lambda _: gpu_kernel)
+    return best_device()
+
+
 @pytest.mark.parametrize(
     "variant",
     [{}, {"heads": 3, "head_width": 6, "concat": False}, {"soft_sign": True, "shared_transform": True}],
 )
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-9), (torch.float32, 2e-4)])
-def test_values_and_gradients_match_the_oracle(kernel, variant, dtype, tolerance, monkeypatch):
-    """Without a GPU, Triton's interpreter runs its kernel."""
-    device = best_device() if kernel == "triton" else "cpu"
-    if kernel == "triton":
-        gpu_kernel = pytest.importorskip("ringwatch_models.h2fdetector.gpu_kernel")
-        monkeypatch.setattr(attention, "kernel_for", lambda _: gpu_kernel)
+def test_values_and_gradients_match_the_oracle(device, variant, dtype, tolerance):
     torch.manual_seed(0)
     layer = H2FConv(7, relations=3, **{"head_width": 8} | variant).to(device, dtype)
     x = torch.randn(60, 7, dtype=dtype, device=device, requires_grad=True)
@@ -78,6 +84,19 @@ def test_values_and_gradients_match_the_oracle(kernel, variant, dtype, tolerance
     ours = values_and_gradients(layer(x, edges)[0], layer, x)
     plain = values_and_gradients(PlainConv(layer)(x, edges), layer, x)
     torch.testing.assert_close(ours, plain, atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_is_float32_but_for_rounding(device, dtype):
+    torch.manual_seed(0)
+    layer, x = H2FConv(7, 8, relations=3, soft_sign=True).to(device), torch.randn(60, 7, device=device)
+    edges, found = [edge_index.to(device) for edge_index in random_edges(60)], []
+    for precision in (torch.float32, dtype):
+        given = x.to(precision).requires_grad_()
+        output, gradient, *_ = values_and_gradients(layer.to(precision)(given, edges)[0], layer, given)
+        assert output.dtype == precision
+        found.append([output.float(), gradient.float()])
+    torch.testing.assert_close(*found, atol=0.02, rtol=0.02)
 
 
 def test_the_triton_kernel_compiles_for_a_gpu():
@@ -172,7 +191,20 @@ def test_prototype_loss_is_cross_entropy_over_distances():
 
 
 def test_memory_follows_edges():
-    nodes = 200_000
-    ring = torch.stack([torch.arange(nodes), torch.arange(nodes).roll(1)])
-    detection = H2FDetector(2, 1)(torch.randn(nodes, 2), {("n", "next", "n"): ring})
-    assert detector_loss(detection, torch.arange(nodes) % 2).isfinite()
+    """A layer's memory has no term for pairs of nodes, and an edge costs less than one message."""
+
+    def allocated(nodes, degree):
+        layer, x = H2FConv(2, 8, relations=1), torch.randn(nodes, 2)
+        edges = torch.randint(nodes, (2, degree * nodes))
+        layer(x, [edges])[0].sum().backward()  # Compiles.
+        # The profiler sees torch's arrays, and tracemalloc those of numpy and numba.
+        with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
+            tracemalloc.start()
+            layer(x, [edges])[0].sum().backward()
+            _, peak = tracemalloc.get_traced_memory()
+            tracemalloc.stop()
+        return peak + sum(max(event.self_cpu_memory_usage, 0) for event in profiler.events())
+
+    small, message = allocated(5_000, degree=10), 4 * 8 * torch.float32.itemsize
+    assert allocated(20_000, degree=10) == pytest.approx(4 * small, rel=0.1)
+    assert 0 < (allocated(5_000, degree=50) - small) / (40 * 5_000) < message

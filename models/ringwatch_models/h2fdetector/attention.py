@@ -23,7 +23,10 @@ def signed_attention(
     Shapes: messages [nodes, relations or 1, heads, width]; s [nodes, relations, heads]; p [nodes]; t and q
     like s and p, for the receivers. A row without senders gives zeros.
     """
-    return _Fused.apply(adjacency, soft, messages, s, t, p, q)
+    # Half precision is too coarse for sums over many edges, so the kernels work in float32 at least.
+    precision = torch.promote_types(messages.dtype, torch.float32)
+    operands = (operand.to(precision) for operand in (messages, s, t, p, q))
+    return _Fused.apply(adjacency, soft, *operands).to(messages.dtype)
 
 
 def kernel_for(device: torch.device) -> ModuleType:

@@ -37,9 +37,10 @@ def _launch(adjacency: Adjacency, operands: list[Tensor], soft: bool, *results: 
     padded = [triton.next_power_of_2(size) for size in (heads, width)]
     block = max(VALUES_PER_PROGRAM // (padded[0] * padded[1]), 1)
     sizes = (relations, messages.shape[1], heads, width, block, *padded)
-    _attend[triton.cdiv(receivers, block), relations](
-        adjacency.offsets, adjacency.senders, tuple(operands), results, receivers, soft, *sizes
-    )
+    with torch.cuda.device_of(messages):  # Triton launches on the current GPU, wherever the tensors are.
+        _attend[triton.cdiv(receivers, block), relations](
+            adjacency.offsets, adjacency.senders, tuple(operands), results, receivers, soft, *sizes
+        )
 
 
 @triton.jit(do_not_specialize=["receivers"])

@@ -71,7 +71,9 @@ def test_it_gives_what_local_mode_gives_even_when_a_worker_dies(trained, cluster
     finishes(project.start("stage", "walks", "--as-of", DAY))
     for stage, table, order in (("ingest", "transactions", ["row"]), ("walks", "walks", ["walk", "step"])):
         found = (
-            pd.read_parquet(each.output(stage).folder / table).sort_values(order, ignore_index=True)
+            pd.read_parquet(each.output(stage).folder / table)
+            .drop(columns="left", errors="ignore")  # Whether a step left its partition.
+            .sort_values(order, ignore_index=True)
             for each in (project, trained)
         )
         pd.testing.assert_frame_equal(*found)

@@ -10,6 +10,7 @@ import pytest
 from scipy.stats import chi2
 
 from ringwatch_jobs.settings import WalkSettings
+from ringwatch_jobs.storage import read_table
 from ringwatch_jobs.walks import sampling
 from ringwatch_jobs.walks.sampling import editor_context, sample_walks
 
@@ -145,6 +146,23 @@ def test_walks_depend_on_the_seed_and_not_on_partitions_or_row_order(spark, edge
 def test_copies_of_a_partition_give_the_same_walks(spark, edges, walks, monkeypatch):
     monkeypatch.setattr(sampling, "WALKS_PER_COPY", 1)
     assert sample(spark, edges, SETTINGS) == walks
+
+
+def test_an_attempt_whose_input_is_cut_short_leaves_no_steps(spark, edges, walks, tmp_path, monkeypatch):
+    """A cancelled attempt sees its input end early, and no error. Here one follows each whole attempt."""
+    map_in_arrow = type(frame(spark, edges)).mapInArrow
+
+    def with_a_cancelled_attempt(rows, task, schema):
+        def twice(batches):
+            batches = list(batches)
+            yield from task(iter(batches))
+            list(task(batch[: len(batch) // 2] for batch in batches[:1]))
+
+        return map_in_arrow(rows, twice, schema)
+
+    monkeypatch.setattr(type(frame(spark, edges)), "mapInArrow", with_a_cancelled_attempt)
+    steps = sample_walks(frame(spark, edges), SETTINGS, 0, 1, tmp_path / "walks")
+    assert steps.count() == len(read_table(tmp_path / "walks")) == sum(map(len, walks.values()))
 
 
 @pytest.mark.parametrize("partitions", [1, 2])

@@ -4,17 +4,14 @@ from itertools import count
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from ringwatch_jobs import schemas
-from ringwatch_jobs.blocks import BULK
 from ringwatch_jobs.frames import conform, literal_path, uniform
 from ringwatch_jobs.settings import WalkSettings
-from ringwatch_jobs.storage import Place, with_access, write_table, writing
+from ringwatch_jobs.storage import Place, spark_uri
 from ringwatch_jobs.walks.adjacency import half_edges
 from ringwatch_jobs.walks.index import WalkIndex
 from ringwatch_jobs.walks.kernel import STEPS, advance
@@ -22,6 +19,8 @@ from ringwatch_jobs.walks.starts import one_row_per_walk, walk_starts
 
 # Fewer walks than this do not pay for another copy of a partition.
 WALKS_PER_COPY = 100_000
+# Dictionaries of rows and times take long to make, and save next to nothing.
+QUICK_PARQUET = {"parquet.enable.dictionary": "false"}
 
 
 def sample_walks(
@@ -29,19 +28,20 @@ def sample_walks(
 ) -> DataFrame:
     """Write the `WALKS` table, which is the same for any number of partitions. Needs a checkpoint directory.
 
-    Each pass takes every walker as far as its partition goes.
+    Each pass takes every walker as far as its partition goes, and has a subfolder of its own.
     """
-    folder.mkdir()
-    write_table(schemas.WALKS.empty_table(), folder / "empty.parquet")
-    halves = half_edges(edges).checkpoint()
-    walkers, schema = walk_starts(halves, settings, seed), from_arrow_schema(schemas.WALKS)
+    spark, halves = edges.sparkSession, half_edges(edges).checkpoint()
+    walkers, schema = walk_starts(halves, settings, seed), from_arrow_schema(STEPS)
+    task = partial(_advance_task, settings=settings, seed=seed)
     for nth in count():
-        task = with_access(folder, partial(_write_task, folder / str(nth), settings, seed))
-        left = _by_task(walkers, halves, settings, seed, partitions).mapInArrow(task, schema).checkpoint()
+        steps = _by_task(walkers, halves, settings, seed, partitions).mapInArrow(task, schema)
+        # Spark does the writing, as only it knows which attempt of a task saw all of its input.
+        steps.write.options(**QUICK_PARQUET).parquet(spark_uri(folder / str(nth)))
+        left = spark.read.schema(schema).parquet(literal_path(folder / str(nth))).where("left")
         if left.isEmpty():
             break
-        walkers = left.withColumn("walks", F.lit(None).cast("int"))
-    return edges.sparkSession.read.schema(schema).parquet(literal_path(folder))
+        walkers = left.drop("left").withColumn("walks", F.lit(None).cast("int"))
+    return spark.read.schema(schema).parquet(literal_path(folder), recursiveFileLookup=True).drop("left")
 
 
 def _by_task(
@@ -61,19 +61,6 @@ def _by_task(
         .sortWithinPartitions(F.when(F.col("step").isNotNull(), F.col("row")).asc_nulls_first())
     )
     return one_row_per_walk(rows, seed)
-
-
-def _write_task(
-    stem: Place, settings: WalkSettings, seed: int, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    """Gives the walkers that left. Spark would take longer to write the steps than they take to make."""
-    place = stem.with_name(f"{stem.name}-{TaskContext.get().partitionId()}.parquet")  # type: ignore[union-attr]
-    options = BULK | {"write_statistics": False}
-    with writing(place) as file, pq.ParquetWriter(file, schemas.WALKS, **options) as writer:
-        for batch in _advance_task(batches, settings, seed):
-            writer.write_batch(steps := batch.drop_columns("left"))
-            if batch["left"].true_count:
-                yield steps.filter(batch["left"])
 
 
 def _advance_task(

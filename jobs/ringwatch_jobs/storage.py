@@ -220,12 +220,18 @@ def batches_of(data: ds.Dataset, columns: list[str], rows: int) -> Iterator[pa.R
 @contextmanager
 def writing(place: Place) -> Iterator[pa.NativeFile]:
     """The file appears when it is whole: Spark may run a task twice at once, and kill one of the two."""
-    draft = place if isinstance(place, S3Path) else place.with_name(f".{uuid4().hex}")
-    path, system = _on(draft)
-    with system.open_output_stream(path, None) as file:
-        yield file
-    if isinstance(draft, Path):
+    if isinstance(place, S3Path):
+        # Arrow cannot abort an upload: a stream that an exception closes is stored as far as it got.
+        yield (content := pa.BufferOutputStream())
+        place.write_bytes(content.getvalue())
+        return
+    draft = place.with_name(f".{uuid4().hex}")
+    try:
+        with pa.OSFile(str(draft), "wb") as file:
+            yield file
         draft.replace(place)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_table(table: pa.Table, place: Place, **options: Any) -> None:

@@ -4,12 +4,14 @@ import os
 import shutil
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pyarrow import fs
 
 from projects import DAY
 from ringwatch.workspace import Workspace
-from ringwatch_jobs.storage import S3Path
+from ringwatch_jobs import storage
+from ringwatch_jobs.storage import S3Path, open_batches, write_batches
 from servers import finishes, free_port, is_listening, serving, wait_for
 
 pytestmark = [pytest.mark.drill, pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS")]
@@ -94,3 +96,17 @@ def test_it_gives_what_a_local_disk_gives_and_stores_no_credential(trained, s3, 
     ]:
         assert KEY.encode() not in content
         assert SECRET.encode() not in content
+
+
+def test_a_write_that_fails_leaves_the_object_as_it_was(s3, monkeypatch):
+    monkeypatch.setattr(storage, "_s3", lambda: s3[0])
+    place, batch = S3Path("bank/block.arrow"), pa.record_batch({"row": [1, 2]})
+
+    def failing():
+        yield batch
+        raise MemoryError
+
+    write_batches(place, batch.schema, [batch] * 3)
+    with pytest.raises(MemoryError):
+        write_batches(place, batch.schema, failing())
+    assert open_batches(place).num_record_batches == 3

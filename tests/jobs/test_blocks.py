@@ -35,5 +35,5 @@ def test_a_second_attempt_that_dies_leaves_the_first_ones_block_whole(tmp_path):
     with pytest.raises(KeyboardInterrupt), writing(table.file(block)) as file:
         file.write(b"PAR1")
         raise KeyboardInterrupt
-    assert table.blocks() == [block]
+    assert list(tmp_path.iterdir()) == [table.file(block)]
     assert read_table(tmp_path) == rows

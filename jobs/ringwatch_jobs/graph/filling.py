@@ -28,7 +28,9 @@ def fill_shards(members: Place, shards: Place, file: Place) -> None:
         columns = {name: part[name] for name in part.column_names} | {"neighbours": edges}
         columns |= {name: own[name] for name in ("split", "label", "known", "weight")}
         (folder := shards / f"shard={shard}").mkdir(parents=True, exist_ok=True)
-        write_table(pa.table(columns), folder / file.name, **BULK)
+        # A second attempt can outlive its job, and find half of the members cleared away.
+        if not (folder / file.name).exists():
+            write_table(pa.table(columns), folder / file.name, **BULK)
 
 
 def _without_rim(neighbours: pa.Array, rim: np.ndarray) -> pa.Array:

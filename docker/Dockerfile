@@ -16,3 +16,6 @@ WORKDIR /home/ringwatch
 ENV AIRFLOW__CORE__DAGS_FOLDER=/usr/local/share/ringwatch/dags \
     AIRFLOW__CORE__LOAD_EXAMPLES=False \
     NUMBA_CACHE_DIR=/home/ringwatch/.cache/numba
+
+COPY docker/fetch_jars.py .
+RUN python fetch_jars.py

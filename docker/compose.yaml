@@ -3,7 +3,7 @@ name: ringwatch
 
 x-ringwatch: &ringwatch
   image: ringwatch
-  build: {context: .., dockerfile: docker/Dockerfile}
+  pull_policy: never  # `setup` builds it.
   init: true
   restart: unless-stopped
   volumes:
@@ -13,7 +13,9 @@ x-ringwatch: &ringwatch
     RINGWATCH_CONFIG: /data/config.yaml
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
+    AWS_SESSION_TOKEN:
     AWS_REGION:
+    AWS_DEFAULT_REGION:
     AWS_ENDPOINT_URL:
 
 x-airflow: &airflow
@@ -34,11 +36,13 @@ services:
     image: postgres:17
     restart: unless-stopped
     environment: {POSTGRES_USER: airflow, POSTGRES_PASSWORD: "${POSTGRES_PASSWORD}"}
-    healthcheck: {test: [CMD, pg_isready, -U, airflow], interval: 5s}
+    # Without -h it would ask the temporary server of a first start, which takes no connections by TCP.
+    healthcheck: {test: [CMD, pg_isready, -h, 127.0.0.1, -U, airflow], interval: 5s}
     volumes: [postgres:/var/lib/postgresql/data]
 
   setup:
     <<: *airflow
+    build: {context: .., dockerfile: docker/Dockerfile}
     restart: "no"
     depends_on:
       postgres: {condition: service_healthy}

@@ -11,9 +11,13 @@ from pathlib import Path
 import pytest
 
 from projects import DAY
+from ringwatch_jobs.storage import S3_VARIABLES
 
 pytestmark = pytest.mark.drill
 ROOT = Path(__file__).parents[2]
+COMPOSE = ("docker-compose", "-f", ROOT / "docker/compose.yaml", "--profile=gpu", "config", "--format=json")
+REQUIRED = {"RINGWATCH_DATA": "/data", "POSTGRES_PASSWORD": "a", "AIRFLOW_JWT_SECRET": "b"}
+needs_compose = pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")
 
 
 def run(*command, **options):
@@ -70,28 +74,27 @@ def test_a_wheel_has_the_command_the_spark_job_and_the_dag(project, tmp_path):
     )
 
 
-@pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")
+def compose_services(environment):
+    return json.loads(run(*COMPOSE, env=os.environ | REQUIRED | environment))["services"]
+
+
+@needs_compose
 def test_the_compose_file_has_no_password_of_its_own_and_only_loopback_ports():
-    command = (
-        "docker-compose",
-        "-f",
-        ROOT / "docker" / "compose.yaml",
-        "--profile",
-        "gpu",
-        "config",
-        "--format",
-        "json",
-    )
-    given = {"RINGWATCH_DATA": "/data", "POSTGRES_PASSWORD": "a", "AIRFLOW_JWT_SECRET": "b"}
-    for name in given:
-        assert (
-            name
-            in subprocess.run(
-                command, env=os.environ | given | {name: ""}, capture_output=True, text=True
-            ).stderr
-        )
-    services = json.loads(run(*command, env=os.environ | given))["services"]
-    assert {port["host_ip"] for service in services.values() for port in service.get("ports", ())} == {
-        "127.0.0.1"
-    }
+    for name in REQUIRED:
+        unset = os.environ | REQUIRED | {name: ""}
+        assert name in subprocess.run(COMPOSE, env=unset, capture_output=True, text=True).stderr
+    services = compose_services({})
+    ports = [port for service in services.values() for port in service.get("ports", ())]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
     assert {"postgres", "scheduler", "spark-master", "spark-worker", "gpu-worker"} <= set(services)
+
+
+@needs_compose
+def test_the_image_is_built_once_and_every_container_of_it_can_reach_s3():
+    access = {name: name.lower() for name in S3_VARIABLES}
+    services = compose_services(access)
+    assert "-h" in services.pop("postgres")["healthcheck"]["test"]
+    assert [name for name, service in services.items() if "build" in service] == ["setup"]
+    for service in services.values():
+        assert (service["image"], service["pull_policy"]) == ("ringwatch", "never")
+        assert access.items() <= service["environment"].items()

@@ -1,6 +1,7 @@
 """The alert policy, reasons and `explain`."""
 
 import math
+import re
 
 import pandas as pd
 import pytest
@@ -81,4 +82,7 @@ def test_sentences(column, value, sentence):
 @pytest.mark.parametrize("value", [-1.0, 0.0, 1.0, 1e38, math.nan])
 def test_every_feature_of_a_transaction_has_a_sentence(value):
     for column in feature_names(CONFIG.graph_settings)[2:]:
-        assert math.isnan(value) or ": " not in phrases.feature(column, value, CONFIG), column
+        sentence = phrases.feature(column, value, CONFIG)
+        assert not re.search(r"\b(nan|inf)\b|[{}]", sentence), sentence
+        # The fallback for a name without a sentence is "Group: name is value".
+        assert ": " not in sentence.removesuffix(": none"), sentence

@@ -131,7 +131,6 @@ def test_a_neighbourhood_gives_the_logits_of_the_whole_graph(fit):
     )
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="promised on a CPU only")
 @pytest.mark.parametrize("preset", ["default", "paper", "gat"])
 def test_kept_states_give_the_logits_of_the_whole_neighbourhood(preset):
     detector, shard = train([make_shard(0)], epochs=1, preset=preset).detector, make_shard(5)

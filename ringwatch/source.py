@@ -59,7 +59,7 @@ def span_of(config: Config, times: dict[Place, FileTimes]) -> Span:
     span = Span(rows, min(ends), max(ends))
     for file, (_, first, last) in times.items():
         # No run would open such a file, so its rows would be lost without a word.
-        if first and last and 0 < first < last < YEAR and span.last > 30 * YEAR:
+        if first and last and 0 < first <= last < YEAR and span.last > 30 * YEAR:
             raise InputError(
                 f"Column {settings.time!r} of {file} reads as 1970, unlike the other files: it may hold a "
                 "spreadsheet's day numbers, or another unit than transactions.time_unit. Save it with dates."

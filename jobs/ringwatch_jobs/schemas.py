@@ -128,7 +128,7 @@ NAMED_EDITS = pa.schema(
 )
 
 # `record` is the JSON of the columns that were read.
-REJECTS = pa.schema(dict.fromkeys(("file", "reason", "value", "record"), pa.string()))
+REJECTS = pa.schema(dict.fromkeys(("file", "reason", "value", "record"), pa.string()) | {"line": pa.int64()})
 
 # A row that may join a ring in the nights `first` to `last` of a run. `role` is null if it is only
 # remembered.

@@ -1,6 +1,7 @@
 """What a user may set for the Spark jobs. Importing this module does not import Spark."""
 
 import codecs
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -28,6 +29,7 @@ MOST_COLUMNS, MOST_LINKS, LONGEST_VALUE = 2000, 32, 10_000
 
 # `date` is the name of the folder that holds a day's export.
 EXPORTED = ("id", "time", "source", "target", "amount", "score", "alert", "model_version", "reasons", "date")
+LIKE_A_FORMAT = "write one such as '%d/%m/%y %H:%M'"
 
 
 def _resolve(text: object, info: ValidationInfo) -> Place:
@@ -47,6 +49,20 @@ def _code(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip().lower()
 
 
+def _time_format(pattern: str) -> str:
+    spelled = pattern.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S").replace("%e", "%d")
+    codes = set(re.findall(r"%-?(.?)", spelled))
+    if unknown := codes - set("aAbBdfHIjmMpSyYzZ%"):
+        raise ValueError(f"%{min(unknown)} is not a code of strptime that is read; {LIKE_A_FORMAT}")
+    if not (codes & set("yY") and codes & set("bBjm")):
+        raise ValueError(f"{pattern!r} is not a strptime pattern with a year and a month; {LIKE_A_FORMAT}")
+    if ("I" in codes) != ("p" in codes):
+        raise ValueError("%I, the hour from 1 to 12, and %p, AM or PM, go together")
+    if ("M" in codes and not codes & set("HI")) or len(re.findall(r"%-?[mbB]", spelled)) > 1:
+        raise ValueError(f"%m is the month and %M the minute; {LIKE_A_FORMAT}")
+    return spelled
+
+
 def _refuse_ids_as_features(ids: set[str | None], features: list[str]) -> None:
     if named := ids & set(features):
         raise ValueError(f"{named.pop()!r} is an id, and ids are never features; take it out of features")
@@ -62,6 +78,7 @@ Names = Annotated[list[str], Field(max_length=MOST_COLUMNS)]
 Kept = Annotated[Names, AfterValidator(_exportable)]
 Location = Annotated[Place, PlainValidator(_resolve), PlainSerializer(str)]
 Codes = list[Annotated[str, BeforeValidator(_code)]]
+TimeFormat = Annotated[str, AfterValidator(_time_format)]
 
 
 class Settings(BaseModel):
@@ -83,11 +100,26 @@ class CsvSettings(Settings):
 
 
 class Rows(Settings):
-    """What any input may have: row-wise Spark SQL, and answers to what a CSV file leaves open."""
+    """What any input may have: row-wise Spark SQL, placeholders, and answers to what its text leaves open."""
 
     where: str | None = None
     derive: dict[str, str] = Field(default={}, max_length=MOST_COLUMNS)
+    missing: dict[str, Codes] = Field(default={}, max_length=MOST_COLUMNS)
     csv: CsvSettings = CsvSettings()
+
+    def missing_in(self, column: str) -> list[str]:
+        alike = (codes for name, codes in self.missing.items() if name.casefold() == column.casefold())
+        return [code for codes in alike for code in codes]
+
+    @property
+    def times(self) -> dict[str, str | None]:
+        """Each column that holds times, and its `time_format`."""
+        return {}
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column that is read, and the key that names it."""
+        return {}
 
 
 class Table(Rows):
@@ -97,6 +129,7 @@ class Table(Rows):
 class TransactionSettings(Table):
     id: str | None = None
     time: str
+    time_format: TimeFormat | None = None
     time_unit: Literal["ns", "us", "ms", "s", "min", "h", "d"] = "s"
     timezone: str = "UTC"
     source: str
@@ -121,12 +154,15 @@ class TransactionSettings(Table):
         return self
 
     @property
+    def times(self) -> dict[str, str | None]:
+        return {self.time: self.time_format}
+
+    @property
     def feature_columns(self) -> list[str]:
         return list(dict.fromkeys([self.type, *self.features] if self.type else self.features))
 
     @property
     def columns(self) -> dict[str, str]:
-        """Each column that is read, and the key that names it."""
         single = {key: getattr(self, key) for key in ("id", "time", "source", "target", "amount", "type")}
         named = [(name, key) for key in ("features", "links") for name in getattr(self, key)]
         named += [(name, key) for key, name in single.items() if name is not None]
@@ -137,6 +173,7 @@ class AttributeTable(Table):
     key: str
     id: str | None = None
     valid_from: str | None = None
+    time_format: TimeFormat | None = None
     static: bool = False
     features: Names = Field(min_length=1)
 
@@ -148,7 +185,13 @@ class AttributeTable(Table):
                 "set valid_from, or else static: true if these facts never change. "
                 "Today's snapshot of a table that does change would leak the future"
             )
+        if self.time_format and not self.valid_from:
+            raise ValueError("time_format is the format of valid_from; set that too, or neither")
         return self
+
+    @property
+    def times(self) -> dict[str, str | None]:
+        return {self.valid_from: self.time_format} if self.valid_from else {}
 
     @property
     def feature_names(self) -> list[str]:
@@ -204,6 +247,7 @@ class LabelSettings(Rows):
     unlisted: Literal["unknown", "genuine"] = "unknown"
     eligible: str | None = None
     known_at: str | None = None
+    time_format: TimeFormat | None = None
     delay: Duration | None = None
     fraud: Codes = ["1", "true"]
     genuine: Codes = ["0", "false"]
@@ -214,8 +258,12 @@ class LabelSettings(Rows):
     def has_two_classes(self) -> "LabelSettings":
         if self.column is None and self.path is None:
             raise ValueError("set labels.column, labels.path or both")
-        if self.path is None and (self.where or self.derive):
-            raise ValueError("without labels.path, put where and derive on the table that holds the labels")
+        if self.path is None and (self.where or self.derive or self.missing):
+            raise ValueError(
+                "without labels.path, put where, derive and missing on the table that holds the labels"
+            )
+        if self.time_format and not self.known_at:
+            raise ValueError("labels.time_format is the format of labels.known_at; set that too, or neither")
         if self.column is None and self.unlisted == "unknown":
             raise ValueError(
                 "without labels.column every listed row is fraud and no row is genuine; "
@@ -225,6 +273,10 @@ class LabelSettings(Rows):
         if twice := fraud & genuine | (fraud | genuine) & unknown:
             raise ValueError(f"{twice.pop()!r} is in more than one of labels.fraud, genuine and unknown")
         return self
+
+    @property
+    def times(self) -> dict[str, str | None]:
+        return {self.known_at: self.time_format} if self.known_at else {}
 
     @property
     def columns(self) -> dict[str, str]:

@@ -8,33 +8,40 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from ringwatch.proposal.time_formats import as_texts, read_times
 from ringwatch_jobs.durations import DAY, UNITS
 from ringwatch_models.leaks import SUSPECT_AP, separation
 
 WORDS = {
-    "time": "time timestamp datetime date created ts t at step dt when",
+    "time": "time timestamp datetime date created ts t at step dt when datum",
     "label": "fraud isfraud fraudulent label labels chargeback cbk laundering class flag",
     "outcome": "fraud isfraud label labels chargeback cbk dispute disputed reported",
-    "id": "id idx key uuid reference ref num number no",
-    "source": "source src from sender payer orig origin customer user card cc account client",
+    "id": "id idx key uuid reference ref num number no transaktionscode",
+    "source": "source src from sender absender payer orig origin customer user card cc account client",
     "target": (
         "target tar dst dest to receiver recipient payee beneficiary counterparty merchant terminal shop"
     ),
     "seller": "merchant terminal shop",
-    "amount": "amount amt value price total sum",
+    "amount": "amount amt value price total sum betrag brutto",
+    "not a party": "bank currency country city state location type",
     "link": "device ip email phone address card fingerprint location id",
 }
 FRAUD_WORDS = {"1", "true", "yes", "y", "t", "fraud"}
 MICROS = {"ns": 1e-3, "us": 1, "ms": 1e3} | dict(reversed(UNITS.items()))
 FEWEST_PARTIES, MOST_CATEGORIES = 5, 1000
+TIME_OF_DAY = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( [AaPp][Mm])?"
 
 
 class Clock(NamedTuple):
-    """`days` count from 1970."""
+    """`days` count from 1970. `keys` say how to read the column, and `parts` are what it is derived from."""
 
     column: str
     unit: str | None
     days: pd.Series
+    keys: dict[str, str]
+    is_sure: bool = True
+    parts: tuple[str, ...] = ()
+    sql: str | None = None
 
 
 class Label(NamedTuple):
@@ -62,11 +69,14 @@ def find_clock(rows: pd.DataFrame) -> Clock | None:
         values = rows[column].dropna()
         if values.nunique() < 2 or types.is_bool_dtype(values):
             continue
-        if not types.is_numeric_dtype(values):
-            if types.is_datetime64_any_dtype(values) or re.match(r"\d{4}-\d\d-\d\d", str(values.iloc[0])):
-                times = pd.to_datetime(rows[column], errors="coerce", utc=True, format="ISO8601")
-                clocks.append(Clock(column, None, (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)))
-        elif named("time", [column]):
+        if types.is_datetime64_any_dtype(values):
+            clocks.append(Clock(column, None, _days(rows[column]), {}))
+        elif (not types.is_numeric_dtype(values) or named("time", [column])) and (
+            found := read_times(rows[column])
+        ):
+            clocks.append(Clock(column, None, _days(found.times), found.keys, found.is_sure))
+        elif types.is_numeric_dtype(values) and named("time", [column]):
+            values = values.astype(float)
             # The finest unit in which it ends before 2200 and, if it counts from its own start, spans weeks.
             fits = [unit for unit, size in MICROS.items() if values.max() * size < 84_000 * DAY]
             long = [
@@ -76,8 +86,8 @@ def find_clock(rows: pd.DataFrame) -> Clock | None:
                 or (unit in UNITS and np.ptp(values) * MICROS[unit] > 20 * DAY)
             ]
             if unit := next(iter(long or fits[-1:]), None):
-                clocks.append(Clock(column, unit, rows[column] * (MICROS[unit] / DAY)))
-    return min(
+                clocks.append(Clock(column, unit, rows[column] * (MICROS[unit] / DAY), {}))
+    best = min(
         clocks,
         key=lambda clock: (
             bool(named("outcome", [clock.column])),
@@ -86,6 +96,36 @@ def find_clock(rows: pd.DataFrame) -> Clock | None:
         ),
         default=None,
     )
+    return _joined_clock(rows, best) or best
+
+
+def _days(times: pd.Series) -> pd.Series:
+    return (pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+
+
+def _joined_clock(rows: pd.DataFrame, clock: Clock | None) -> Clock | None:
+    """A date or a year, month and day, and a time of day, in columns of their own."""
+    by_name = {column.lower(): column for column in rows}
+    if clock and not clock.unit:
+        if (clock.days.dropna() % 1).any():
+            return None
+        parts, is_typed = [clock.column], types.is_datetime64_any_dtype(rows[clock.column])
+        sql = f"to_date(`{clock.column}`)" if is_typed else f"`{clock.column}`"
+        texts = rows[clock.column].dt.strftime("%Y-%m-%d") if is_typed else as_texts(rows[clock.column])
+    elif {"year", "month", "day"} <= by_name.keys():
+        parts = [by_name[part] for part in ("year", "month", "day")]
+        sql = "make_date(`{}`, `{}`, `{}`)".format(*parts)
+        texts = pd.to_datetime(rows[parts], errors="coerce").dt.strftime("%Y-%m-%d")
+    else:
+        return None
+    for column in dict.fromkeys([*named("time", rows), *rows]):
+        if as_texts(rows[column].head(100)).dropna().str.fullmatch(TIME_OF_DAY).mean() > 0.9:
+            parts, sql = [*parts, column], f"concat({sql}, ' ', `{column}`)"
+            texts = texts + " " + as_texts(rows[column])
+            break
+    if len(parts) == 1 or not (found := read_times(texts, is_derived=True)):
+        return None
+    return Clock("_".join(parts[-2:]), None, _days(found.times), found.keys, found.is_sure, tuple(parts), sql)
 
 
 def find_label(rows: pd.DataFrame) -> Label | None:
@@ -110,6 +150,11 @@ def find_id(rows: pd.DataFrame) -> str | None:
 
 def find_parties(rows: pd.DataFrame) -> tuple[str, str] | None:
     keys = [column for column in rows if is_key(rows[column]) and not named("amount", [column])]
+    if len(likely := [column for column in keys if not named("not a party", [column])]) > 1:
+        keys = likely
+    for column in named("source", keys):
+        if f"{column}.1" in keys:  # The file has two columns of one name.
+            return column, f"{column}.1"
     target = next(iter(named("target", keys)), None)
     source = next((column for column in named("source", keys) if column != target), None)
     spare = iter(column for column in keys if column not in (source, target))
@@ -119,7 +164,8 @@ def find_parties(rows: pd.DataFrame) -> tuple[str, str] | None:
 
 def is_key(values: pd.Series) -> bool:
     whole = not types.is_float_dtype(values) or (values.dropna() % 1 == 0).all()
-    return whole and not types.is_datetime64_any_dtype(values) and values.nunique() >= FEWEST_PARTIES
+    is_varied = values.nunique() >= np.clip(len(values) // 3, 2, FEWEST_PARTIES)
+    return whole and is_varied and not types.is_datetime64_any_dtype(values)
 
 
 def share_ids(rows: pd.DataFrame, source: str, target: str) -> bool:

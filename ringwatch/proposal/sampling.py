@@ -1,5 +1,6 @@
 """A sample of each table under a path."""
 
+import re
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -11,14 +12,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ringwatch.errors import InputError
+from ringwatch_jobs.ingest import forms
 from ringwatch_jobs.ingest.files import (
     CSV_SUFFIXES,
+    DELIMITER,
     PARQUET_SUFFIXES,
+    is_csv,
     list_files,
+    own_columns,
     read_footer,
     stored_columns,
 )
 from ringwatch_jobs.ingest.readable import readable
+from ringwatch_jobs.ingest.survey import settle, survey
 from ringwatch_jobs.settings import CsvSettings
 from ringwatch_jobs.storage import Place, entries
 
@@ -26,7 +32,7 @@ MOST_FILES, MOST_GROUPS, MOST_ROWS, MOST_SIBLINGS = 40, 3, 300_000, 12
 
 
 class Sample(NamedTuple):
-    """`doubts` are what a CSV file leaves open, by column."""
+    """`doubts` are what the values leave open, by column."""
 
     path: Place
     rows: pd.DataFrame
@@ -40,7 +46,7 @@ def sample_tables(path: Place, copies: Path) -> list[Sample]:
         parts[path.joinpath(*file.relative_to(path).parts[:1])].append(file)
     if len(parts) <= MOST_SIBLINGS and not any("=" in part.name for part in parts):
         names = [
-            set(read_footer(readable(own[0], CsvSettings(), "transactions", copies)).schema.names)
+            {column.name for column in own_columns(read_footer(_readable(own[0], copies)))}
             for own in parts.values()
         ]
         if len(set.intersection(*names)) < 0.75 * max(map(len, names)):
@@ -63,21 +69,28 @@ def sample_siblings(path: Place, copies: Path) -> list[Sample]:
     return found
 
 
+def _readable(file: Place, copies: Path) -> Place:
+    names = [] if is_csv(file) else read_footer(file).schema.names
+    return readable(file, CsvSettings(), "transactions", copies, names)
+
+
 def _sample(path: Place, files: list[Place], copies: Path) -> Sample:
-    frames, doubts, chosen = [], dict[str, str](), [files[at] for at in _spread(len(files), MOST_FILES)]
+    frames, delimiter, chosen = [], None, [files[at] for at in _spread(len(files), MOST_FILES)]
     for file in chosen:
-        parquet = readable(file, CsvSettings(), "transactions", copies)
+        parquet = _readable(file, copies)
         columns = stored_columns(file, parquet, path)
-        doubts |= {column.name: column.doubt.decode() for column in columns if column.doubt}
         names = [
             column.name
             for column in columns
-            if column.name and not column.in_folder and not pa.types.is_nested(column.type)
+            if not re.fullmatch(r"(\.\d+)?", column.name)
+            and not column.in_folder
+            and not pa.types.is_nested(column.type)
         ]
         if len(set(names)) < len(names):
             raise InputError(f"{file} has two columns called {max(names, key=names.count)!r}; rename one.")
         with parquet.open("rb") as opened:
             source = pq.ParquetFile(opened)
+            delimiter = source.metadata.metadata[DELIMITER].decode() if is_csv(file) else delimiter
             table = source.read_row_groups(_spread(source.num_row_groups, MOST_GROUPS), names)
         if len(table):
             frames.append(
@@ -87,7 +100,32 @@ def _sample(path: Place, files: list[Place], copies: Path) -> Sample:
             )
     if not frames:
         raise InputError(f"{path} holds no rows.")
-    return Sample(path, pd.concat(frames, ignore_index=True), doubts)
+    rows = pd.concat(frames, ignore_index=True)
+    doubts: dict[str, str] = {}
+    for name in rows.select_dtypes(object):
+        rows[name], doubt = _with_numbers(rows[name], delimiter)
+        doubts |= {name: f"has {doubt}"} if doubt else {}
+    return Sample(path, rows, doubts)
+
+
+def _with_numbers(values: pd.Series, delimiter: str | None) -> tuple[pd.Series, str | None]:
+    """Text that holds numbers as numbers, and any doubt about them."""
+    if pd.api.types.infer_dtype(values) not in ("string", "mixed", "mixed-integer"):
+        return values, None
+    texts = values.astype("string").mask(values.isin(forms.NO_VALUE))
+    found = survey(pa.array(texts, pa.string()), delimiter, lambda _: "in the sample")
+    if found.kind == "long" and texts.notna().all():
+        return texts.astype("int64"), None
+    is_spoiled = found.mostly == "numbers" and not texts.str.fullmatch(forms.CODE).any()
+    if found.kind not in ("long", "whole", "double", "money") and not is_spoiled:
+        return texts.astype(object).where(texts.notna(), None), None
+    reading = settle(found, lambda: [found], CsvSettings(), "transactions", is_time=False)
+    mark = reading.decimal or "."
+    digits = texts.str.extract(f"({forms.DIGITS})")[0].str.translate(
+        str.maketrans(mark, ".", forms.separators(mark))
+    )
+    sizes = pd.to_numeric(digits, errors="coerce").astype(float)
+    return sizes.mask(texts.str.count(forms.NEGATIVE).fillna(0) > 0, -sizes), reading.number_doubt
 
 
 def _spread(count: int, most: int) -> list[int]:

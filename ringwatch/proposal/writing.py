@@ -74,7 +74,9 @@ def write_proposal(path: str, output: Path) -> None:
 def _as_payments(sample: Sample) -> Payments | None:
     label, row_id = roles.find_label(sample.rows), roles.find_id(sample.rows)
     rest = sample.rows.drop(columns=list(filter(None, [label and label.column, row_id])))
-    if (clock := roles.find_clock(rest)) and (parties := roles.find_parties(rest.drop(columns=clock.column))):
+    if (clock := roles.find_clock(rest)) and (
+        parties := roles.find_parties(rest.drop(columns=list(clock.parts or [clock.column])))
+    ):
         return Payments(sample, clock, label, row_id, parties)
     return None
 
@@ -106,6 +108,19 @@ def _coding(label: roles.Label) -> list[str]:
     )
 
 
+def _time_lines(key: str, clock: roles.Clock, comment: str) -> Iterator[str]:
+    if clock.sql:
+        yield _line("  derive", {clock.column: clock.sql}, "guess")
+    yield _line(f"  {key}", clock.column, comment)
+    for name, value in clock.keys.items():
+        if name == "timezone" and key != "time":
+            continue
+        if clock.is_sure:
+            yield _line(f"  {name}", value, "guess: compare it with the file")
+        else:
+            yield _line(f"  # {name}", value, "EDIT: the values allow other readings too; set the right one")
+
+
 def _labels(payments: Payments, others: list[Sample], folder: Path) -> Labels:
     rows = payments.sample.rows
     if payments.label:
@@ -125,8 +140,9 @@ def _labels(payments: Payments, others: list[Sample], folder: Path) -> Labels:
             if label
             else [_line("  unlisted", "genuine", "guess: the table lists frauds only")]
         )
-        known_at = roles.find_clock(table.rows.select_dtypes(exclude="number"))
-        lines += [_line("  known_at", known_at.column, "guess")] if known_at else []
+        known_at = roles.find_clock(table.rows.drop(columns=column))
+        if known_at and not known_at.unit:
+            lines += _time_lines("known_at", known_at, "guess")
         if payments.id and (
             column == payments.id or not (roles.named("source", [column]) or "node" in column.lower())
         ):
@@ -148,8 +164,7 @@ def _lines(payments: Payments, labels: Labels, folder: Path) -> Iterator[str]:
                 [
                     name
                     for name in rows
-                    if name in doubts
-                    or pd.api.types.is_numeric_dtype(rows[name].infer_objects())
+                    if pd.api.types.is_numeric_dtype(rows[name].infer_objects())
                     or pd.api.types.infer_dtype(rows[name]) == "decimal"
                 ],
             )
@@ -159,7 +174,7 @@ def _lines(payments: Payments, labels: Labels, folder: Path) -> Iterator[str]:
     rest = [
         name
         for name in rows
-        if name not in (row_id, clock.column, source, target, amount, label and label.column)
+        if name not in (row_id, clock.column, *clock.parts, source, target, amount, label and label.column)
     ]
     left_out = {name: why for name in rest if (why := roles.why_left_out(rows[name], clock, labels.values))}
     links = [name for name in rest if name not in left_out and roles.is_link(rows[name])][:MOST_LINKS]
@@ -175,7 +190,7 @@ def _lines(payments: Payments, labels: Labels, folder: Path) -> Iterator[str]:
     yield _line("  path", _path(path, folder))
     if row_id:
         yield _line("  id", row_id, "guess")
-    yield _line("  time", clock.column, "guess; set timezone unless days end at midnight UTC")
+    yield from _time_lines("time", clock, "guess; set timezone unless days end at midnight UTC")
     if clock.unit:
         yield _line(
             "  time_unit", clock.unit, f"guess: the data then spans {np.ptp(clock.days.dropna()):,.0f} days"

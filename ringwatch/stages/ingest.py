@@ -32,6 +32,7 @@ def ingest(job: Job) -> Summary:
         load_graphframes(intake.spark)  # Without the jar, stop now and not after the long stages.
     times = source.file_times(config) if config.transactions else {}
     whole = source.span_of(config, times) if times else None
+    intake.on_calendar = bool(whole and whole.last > 30 * source.YEAR)
     needed = source.files_for(times, run.reach)
     tables.prepare(job, sum(held.rows for held in needed.values()) if times else source.graph_rows(config))
     with explaining_failures():

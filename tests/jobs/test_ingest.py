@@ -124,14 +124,14 @@ BAD = {
         "no column 'shop', which transactions.target names. Did you mean 'Shops'",
     ),
     "impossible date": (
-        {"at": ["2026-02-30", "2026-03-01", "03/01/2026"]},
+        {"at": ["2026-02-30", "2026-03-01", "yesterday"]},
         "In 2 rows, column 'at' is not a valid time",
     ),
-    "missing time": ({"at": [*TIMES[:2], None]}, "In 1 row, column 'at'.*a missing value"),
+    "missing time": ({"at": [*TIMES[:2], None]}, "In 1 row, column 'at' has no time.*in row 3 of"),
     "wrong unit": ({"at": [time.timestamp() * 1000 for time in TIMES]}, "time_unit"),
     "missing id": ({"id": [1, 2, None]}, "column 'id' has no id"),
     "rounded id": ({"card": [1.0, 2.0, 2.0**60]}, "column 'card' is a float too large"),
-    "decimal comma": ({"amount": ["1,5", "2", "3"]}, "column 'amount' is not a finite number.*'1,5'"),
+    "no amount": ({"amount": ["1.5", "two", "3"]}, "column 'amount' is not a finite number.*'two' in row 2"),
     "unknown label": ({"fraud": [0, 1, 2]}, "column 'fraud' holds a label in none of.*'2'"),
     "nested column": ({"mcc": [[1], [2], [3]]}, "Column 'mcc' of .* has type list"),
 }
@@ -216,3 +216,15 @@ def test_a_late_chargeback_does_not_show_as_a_gap_in_the_labels(spark, tmp_path)
     table = ingest(spark, path, {"known_at": "reported"}, end=START + 9 * DAY)
     assert table["label_values"].to_pylist() == [[0], [0], [0]]
     assert table["label"].to_pylist() == [-1, 0, -1]
+
+
+def test_csv_and_parquet_ingest_alike_and_a_fault_names_the_line(spark, tmp_path):
+    clean = write(tmp_path / "clean.parquet")
+    rows, folder = pq.read_table(clean).to_pandas(), tmp_path / "csv"
+    folder.mkdir()
+    rows[:2].to_csv(folder / "a.csv", index=False)
+    rows[2:][rows.columns[::-1]].to_csv(folder / "b.csv", sep=";", decimal=",")
+    assert ingest(spark, folder).drop_columns("own") == ingest(spark, clean).drop_columns("own")
+    rows.assign(at=["2026-11-30", "2026-11-31", "2026-12-01"]).to_csv(folder / "a.csv")
+    with pytest.raises(InputError, match=r"In 1 row, column 'at'.*'2026-11-31' on line 3 of .*csv/a.csv"):
+        ingest(spark, folder)

@@ -27,7 +27,7 @@ def read_attributes(
 
     def parse(columns: Columns) -> list[Column]:
         ids, since = columns[table.id or table.key], F.lit(-FOREVER)
-        named, faults = ids.text(), [fault(ids.text().isNull(), ids, "has no id; fill it"), inexact_id(ids)]
+        named, faults = ids.id(), [fault(ids.text().isNull(), ids, "has no id; fill it"), inexact_id(ids)]
         if table.valid_from:
             valid_from = columns[table.valid_from]
             since = valid_from.micros(transactions.timezone, transactions.time_unit, end_of_day=True)

@@ -1,91 +1,105 @@
-"""CSV as spreadsheets and databases save it, rewritten as Parquet. DuckDB finds the dialect and reads it."""
+"""Standard CSV, rewritten as Parquet in which every column is text and every row has its line."""
 
+import csv
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from io import TextIOWrapper
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from itertools import chain, islice
 
-import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ringwatch_jobs.errors import InputError
-from ringwatch_jobs.ingest.csv_columns import read_column, spellings_of
-from ringwatch_jobs.ingest.files import DOUBT
-from ringwatch_jobs.settings import CsvSettings
+from ringwatch_jobs.ingest.files import DELIMITER, LINE
 from ringwatch_jobs.storage import Place
 
-MOST_COLUMNS, MOST_TITLE_ROWS = 5000, 30
+MOST_COLUMNS, FIRST_LINES, CELLS_IN_A_BATCH = 5000, 50, 1_000_000
+EMPTY = pa.array(["", "NULL", r"\N"])
+# A time of day, which no column is named after.
+CLOCK = re.compile(r"\d:\d\d:\d\d|\d[ T]\d\d?:\d\d")
+
+Row = tuple[int, list[str]]
+
+csv.field_size_limit(2**31 - 1)  # Long values are limited later, in the columns that are read.
 
 
-def convert_csv(file: Place, settings: CsvSettings, section: str, target: Place) -> None:
-    with TemporaryDirectory() as folder:
-        database, text = (
-            duckdb.connect(config={"temp_directory": folder, "autoinstall_known_extensions": False}),
-            Path(folder, "text.csv"),
-        )
-        try:
-            with (
-                pa.input_stream(file.open("rb"), "gzip" if file.suffix == ".gz" else None) as stream,
-                text.open("w", encoding="utf-8", newline="") as plain,
-            ):
-                plain.writelines(_without_blank_lines(TextIOWrapper(stream, settings.encoding)))
-            names = _load(database, text, file)
-            (delimiter,) = database.execute("SELECT Delimiter FROM sniff_csv(?)", [str(text)]).fetchall()[0]
-        except UnicodeError as error:
+def convert_csv(file: Place, encoding: str, section: str, target: Place) -> None:
+    try:
+        with pa.input_stream(file.open("rb"), "gzip" if file.suffix.lower() == ".gz" else None) as stream:
+            lines = TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
+            first = list(islice(lines, FIRST_LINES))
+            delimiter = max(",;\t|", key=lambda delimiter: _evenness(first, delimiter))
+            header, rows = _split_header(file, _rows(file, chain(first, lines), delimiter))
+            _write(header, _of_one_width(file, header, rows), delimiter, target)
+    except UnicodeError as error:
+        raise InputError(
+            f"{file} is not {encoding} text ({error}); save it as UTF-8, or set {section}.csv.encoding."
+        ) from error
+    except OSError as error:
+        raise InputError(f"{file} could not be read to its end ({error}).") from error
+
+
+def _evenness(lines: list[str], delimiter: str) -> tuple[int, int]:
+    """How many of the rows this delimiter splits into the same number of fields, and that number."""
+    widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
+
+
+def _rows(file: Place, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """The rows that are not blank, each with the line on which it starts."""
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"The quoting on line {line} of {file} is not standard CSV ({error}). "
+            'Close each quoted field, and write a quote inside one as "".'
+        ) from error
+
+
+def _split_header(file: Place, rows: Iterator[Row]) -> tuple[list[str], Iterator[Row]]:
+    """The header is the first row that is mostly filled. Above it may be a title."""
+    first = list(islice(rows, FIRST_LINES))
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in first]
+    at = next((at for at, count in enumerate(filled) if count > max(filled) / 2), None)
+    if at is None or any(map(CLOCK.search, first[at][1])):
+        raise InputError(f"{file} has no header row. Export it with the names of its columns.")
+    header = [name.strip() for name in first[at][1]]
+    if len(header) > MOST_COLUMNS:
+        raise InputError(f"{file} has {len(header):,} columns; keep at most {MOST_COLUMNS:,}.")
+    while not header[-1]:
+        header.pop()
+    return header, chain(first[at + 1 :], rows)
+
+
+def _of_one_width(file: Place, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+    """The rows may end in empty fields that the header lacks, if all do."""
+    named, width = len(header), None
+    for line, cells in rows:
+        width = width or max(len(cells), named)
+        if len(cells) != width or (width > named and "".join(cells[named:]).strip()):
             raise InputError(
-                f"{file} is not {settings.encoding} text ({error}); "
-                f"save it as UTF-8, or set {section}.csv.encoding."
-            ) from error
-        except (duckdb.Error, OSError) as error:
-            reason = " ".join(str(error).partition("Possible")[0].partition("The search")[0].split())[:400]
-            raise InputError(
-                f"{file} is not a whole CSV table; mend it. {reason.replace(str(text), file.name)}"
-            ) from error
-        spellings = spellings_of(settings, section, delimiter)
-        columns = [read_column(database, f"c{at}", spellings) for at in range(len(names))]
-        rows = database.sql(f"SELECT {', '.join(sql for sql, _ in columns)} FROM cells").to_arrow_reader()
-        fields = zip(names, rows.schema.types, columns, strict=True)
-        schema = pa.schema(
-            pa.field(name, kind, metadata=doubt and {DOUBT: doubt}) for name, kind, (_, doubt) in fields
-        )
-        with target.open("wb") as sink, pq.ParquetWriter(sink, schema) as writer:
-            for batch in rows:
-                writer.write_batch(pa.record_batch(batch.columns, schema=schema))
+                f"Line {line} of {file} has {len(cells)} fields, and the header has {named}; mend it."
+            )
+        yield line, cells
 
 
-def _without_blank_lines(lines: Iterable[str]) -> Iterator[str]:
-    """DuckDB takes a line of spaces for a row of one field."""
-    is_quoted = False
-    for line in lines:
-        yield "\n" if line.isspace() and not is_quoted else line
-        is_quoted ^= line.count('"') % 2 == 1
-
-
-def _load(database: duckdb.DuckDBPyConnection, text: Path, file: Place) -> list[str]:
-    """Fill the table `cells` with the rows under the header, which is the first row that is mostly filled."""
-    read = database.read_csv(text, header=False, all_varchar=True, comment="", na_values=["", "NULL", r"\N"])
-    if len(read.columns) == 1:
-        _refuse_ragged_rows(database, text, "".join(cell or "" for (cell,) in read.limit(1).fetchall()))
-    if len(read.columns) > MOST_COLUMNS:
-        raise InputError(f"{file} has {len(read.columns):,} columns; keep at most {MOST_COLUMNS:,}.")
-    cells = [
-        f"nullif(trim(\"{name}\", ' ' || chr(9) || chr(160)), '') AS c{at}"
-        for at, name in enumerate(read.columns)
-    ]
-    filled = read.select(", ".join(cells)).filter(
-        f"coalesce({', '.join(f'c{at}' for at in range(len(cells)))}) IS NOT NULL"
-    )
-    for at, row in enumerate(filled.limit(MOST_TITLE_ROWS).fetchall()):
-        if sum(cell is not None for cell in row) > len(row) / 2:
-            filled.limit(2**60, at + 1).create("cells")
-            return [name or "" for name in row]
-    raise InputError(f"{file} has no header row. Replace it, or move it away.")
-
-
-def _refuse_ragged_rows(database: duckdb.DuckDBPyConnection, text: Path, header: str) -> None:
-    """Where rows differ in length, DuckDB reads one column. Held to the header's, it names the line."""
-    if (delimiter := max(",;\t|", key=header.count)) in header:
-        columns = {f"c{at}": "VARCHAR" for at in range(header.count(delimiter) + 1)}
-        query = "SELECT max(c0) FROM read_csv(?, sep = ?, columns = ?, quote = '\"', auto_detect = false)"
-        database.execute(query, [str(text), delimiter, columns]).fetchall()
+def _write(header: list[str], rows: Iterator[Row], delimiter: str, target: Place) -> None:
+    names, seen = [], Counter[str]()
+    for name in header:  # As pandas does it: Account, Account.1.
+        names.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    fields = [*((name, pa.string()) for name in names), (LINE, pa.int64())]
+    schema = pa.schema(fields, {DELIMITER: delimiter})
+    with target.open("wb") as sink, pq.ParquetWriter(sink, schema) as writer:
+        while batch := list(islice(rows, CELLS_IN_A_BATCH // len(names))):
+            lines, cells = zip(*batch, strict=True)
+            table = pa.array(cells, pa.list_(pa.string()))
+            texts = (pc.utf8_trim(pc.list_element(table, at), " \t\xa0") for at in range(len(names)))
+            columns = [pc.if_else(pc.is_in(text, EMPTY), None, text) for text in texts]
+            writer.write_batch(pa.record_batch([*columns, pa.array(lines)], schema=schema))

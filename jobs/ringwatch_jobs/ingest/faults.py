@@ -27,9 +27,19 @@ def first_fault(*faults: Column) -> Column:
 
 
 def unreadable_time(values: Values, micros: Column, optional: bool = False) -> Column:
-    bad = micros.isNull() & values.text().isNotNull() if optional else micros.isNull()
-    how = "use a timestamp, ISO text such as 2026-03-01T10:00:00, or numbers in transactions.time_unit"
-    return fault(bad, values, f"is not a valid time; {how}")
+    is_empty = values.without_na().text().isNull()
+    how = (
+        "use a timestamp, ISO text such as 2026-03-01T10:00:00 or numbers in transactions.time_unit, "
+        "or set time_format beside the column's key"
+    )
+    if len(values.reading.formats) == 1:
+        how = f"it does not fit time_format {values.reading.formats[0]!r}"
+        how += ", where %Z is UTC or an abbreviation of transactions.timezone" * ("%Z" in how)
+    what = "has no time; if that is a row of totals or units, delete it or leave it out with where"
+    return F.coalesce(
+        fault(micros.isNull() & ~is_empty, values, f"is not a valid time; {how}"),
+        fault(is_empty & F.lit(not optional), values, what),
+    )
 
 
 def too_long(values: Values) -> Column:
@@ -38,7 +48,8 @@ def too_long(values: Values) -> Column:
 
 
 def inexact_id(ids: Values) -> Column:
-    return fault(ids.lost_digits(), ids, "is a float too large to be exact; store ids as integers or text")
+    what = "is a float too large to be exact, or a spreadsheet has rounded it; store ids as integers or text"
+    return fault(ids.lost_digits(), ids, what)
 
 
 def own_id(ids: Values, types: set[pa.DataType]) -> tuple[Column, Column]:

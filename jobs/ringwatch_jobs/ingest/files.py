@@ -3,8 +3,9 @@
 Spark's own listing skips empty files without a word and takes one file's schema for all.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+import base64
+import unicodedata
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,25 +14,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ringwatch_jobs.errors import InputError
+from ringwatch_jobs.ingest import table_formats
 from ringwatch_jobs.storage import Entry, Place, entries, entry
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq", ".pqt")
 CSV_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
-COMPANION_SUFFIXES = (".md", ".txt", ".json", ".yaml", ".yml", ".log", ".crc", ".tmp", ".done")
-TABLE_FORMATS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+COMPANION_SUFFIXES = (".md", ".txt", ".json", ".yaml", ".yml", ".log", ".crc", ".tmp", ".done", "_$folder$")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-# In a field's metadata: why the column cannot be trusted.
-DOUBT = b"ringwatch.doubt"
+# In our copies: a CSV row's line, the file's delimiter, and the mark of a field that has `no_zone`.
+LINE, DELIMITER, NO_ZONE = "_ringwatch_line", b"ringwatch.delimiter", b"ringwatch.no_zone"
 
 
 class Stored(NamedTuple):
-    """How a file holds a column: in itself with this name and type, or as the value in a folder's name."""
+    """How a file holds a column: in itself with this name and type, or as the value in a folder's name.
+
+    With `no_zone`, the file does not say whether its times are in UTC or as the clock showed them.
+    """
 
     name: str
     type: pa.DataType
     in_folder: bool = False
     folder_value: str | None = None
-    doubt: bytes | None = None
+    no_zone: bool = False
 
 
 def list_files(path: Place, key: str) -> dict[Place, list[int]]:
@@ -39,7 +44,8 @@ def list_files(path: Place, key: str) -> dict[Place, list[int]]:
     try:
         if not path.exists():
             raise InputError(f"{path} does not exist; correct {key}.")
-        files = [entry(path)] if path.is_file() else list(_data_files(path))
+        committed = table_formats.streamed_above(path)
+        files = [entry(path)] if path.is_file() else list(_data_files(path, committed))
     except OSError as error:
         raise InputError(f"Cannot list {path} ({error}); correct {key}, or the access to it.") from error
     if not files:
@@ -54,18 +60,10 @@ def is_csv(file: Place) -> bool:
     return file.name.lower().endswith(CSV_SUFFIXES)
 
 
-def group_files(
-    root: Place, readable: Mapping[Place, Place], columns: Mapping[str, str]
-) -> dict[tuple[Stored, ...], list[Place]]:
-    """The user's files, grouped by how they store the wanted columns, which map to the keys that name them.
-
-    `readable` gives the Parquet that stands for each file.
-    """
-    groups = defaultdict(list)
-    for file, parquet in readable.items():
-        stored = stored_columns(file, parquet, root)
-        groups[tuple(_find(file, stored, name, named_by) for name, named_by in columns.items())].append(file)
-    return groups
+def place_in(file: Place, line: int | None) -> str:
+    if line is None:
+        return f"in {file}"
+    return f"on line {line} of {file}" if is_csv(file) else f"in row {line} of {file}"
 
 
 def nearest(name: str, names: Iterable[str]) -> str | None:
@@ -73,10 +71,18 @@ def nearest(name: str, names: Iterable[str]) -> str | None:
     return next((lowered[match] for match in get_close_matches(name.lower(), lowered, 1)), None)
 
 
-def _find(file: Place, stored: list[Stored], name: str, named_by: str) -> Stored:
-    """The column of that name or, if there is none, of that name in another letter case."""
+def named(stored: list[Stored], name: str) -> list[Stored]:
+    """The columns of that name or, if there is none, of that name in another letter case."""
     found = [column for column in stored if column.name == name]
-    found = found or [column for column in stored if column.name.strip().casefold() == name.casefold()]
+    return found or [column for column in stored if _folded(column.name) == _folded(name)]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def find_column(file: Place, stored: list[Stored], name: str, named_by: str) -> Stored:
+    found = named(stored, name)
     if not found:
         names = [column.name for column in stored]
         hint = (
@@ -84,26 +90,30 @@ def _find(file: Place, stored: list[Stored], name: str, named_by: str) -> Stored
             if (meant := nearest(name, names))
             else f"It has: {', '.join(names[:50])}."
         )
+        if is_csv(file) and any(other.replace(".", "").isdigit() for other in names):
+            hint += " If those are values, the file has no header row; export it with one."
         raise InputError(f"{file} has no column {name!r}, which {named_by} names. {hint}")
     if len(found) > 1:
         raise InputError(f"{file} has two columns called {name!r}; rename one.")
-    if found[0].doubt:
-        raise InputError(f"Column {name!r} of {file} {found[0].doubt.decode()}.")
     return found[0]
 
 
-def _data_files(folder: Place) -> Iterator[Entry]:
-    for found in entries(folder):
+def _data_files(folder: Place, committed: set[str] | None) -> Iterator[Entry]:
+    """In a stream's output, only the `committed` names are data."""
+    held = entries(folder)
+    names = {found.place.name for found in held}
+    table_formats.refuse_table(folder, names)
+    overwritten = table_formats.overwritten(folder, names)
+    if table_formats.STREAM_LOG in names:
+        committed = table_formats.streamed(folder)
+    for found in held:
         name = found.place.name
         hidden = name.startswith(("_", "."))
-        if name in TABLE_FORMATS:
-            raise InputError(
-                f"{folder} is a {TABLE_FORMATS[name]} table, whose files include deleted rows; "
-                "export it to plain Parquet."
-            )
         if found.is_folder:
             if not hidden or "=" in name:
-                yield from _data_files(found.place)
+                yield from _data_files(found.place, committed)
+        elif name in overwritten or (committed and name not in committed):
+            continue
         elif name.lower().endswith(PARQUET_SUFFIXES + CSV_SUFFIXES):
             if not name.startswith("."):
                 yield found
@@ -112,6 +122,8 @@ def _data_files(folder: Place) -> Iterator[Entry]:
 
 
 def read_footer(file: Place) -> pq.FileMetaData:
+    if file.name.lower().endswith(WORKBOOK_SUFFIXES):
+        raise InputError(f"{file} is a workbook. Workbooks are not read; save it as CSV.")
     try:
         with file.open("rb") as opened:
             return pq.read_metadata(opened)
@@ -121,13 +133,30 @@ def read_footer(file: Place) -> pq.FileMetaData:
         ) from error
 
 
-def stored_columns(file: Place, parquet: Place, root: Place) -> list[Stored]:
-    schema = read_footer(parquet).schema
-    instants, stored = {column.path for column in schema if column.physical_type == "INT96"}, []
-    for field in schema.to_arrow_schema():
+def own_columns(footer: pq.FileMetaData) -> list[Stored]:
+    int96, stored = {column.path for column in footer.schema if column.physical_type == "INT96"}, []
+    for field in footer.schema.to_arrow_schema():
         plain = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        kind = pa.timestamp("us", "UTC") if field.name in instants else plain
-        stored.append(Stored(field.name, kind, doubt=(field.metadata or {}).get(DOUBT)))
+        if field.name in int96:
+            stored.append(_int96(footer, field.name))
+        elif field.name != LINE:
+            stored.append(Stored(field.name, plain, no_zone=NO_ZONE in (field.metadata or {})))
+    return stored
+
+
+def _int96(footer: pq.FileMetaData, name: str) -> Stored:
+    """INT96 has no zone. Spark and Hive write UTC, Impala the clock, and Arrow notes which it was given."""
+    writer = footer.created_by or ""
+    if noted := (footer.metadata or {}).get(b"ARROW:schema"):
+        given = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(noted))).field(name).type
+        return Stored(name, pa.timestamp("us", given.tz and "UTC"))
+    if writer.startswith("impala"):
+        return Stored(name, pa.timestamp("us"))
+    return Stored(name, pa.timestamp("us", "UTC"), no_zone=not writer.startswith("parquet-mr"))
+
+
+def stored_columns(file: Place, parquet: Place, root: Place) -> list[Stored]:
+    stored = own_columns(read_footer(parquet))
     for folder in file.relative_to(root).parts[:-1]:
         name, is_partition, value = map(unquote, folder.partition("="))
         if is_partition and name not in [column.name for column in stored]:

@@ -40,7 +40,7 @@ def label_record(
         faults.append(unreadable_time(known_at, at, optional=True))
     if labels.column:
         values = columns[labels.column]
-        code = F.lower(F.trim(values.text()))
+        code = F.lower(F.trim(values.typed().text()))
         label = (
             F.when(code.isin(labels.fraud), FRAUD)
             .when(code.isin(labels.genuine), GENUINE)
@@ -57,7 +57,7 @@ def inline_labels(
 ) -> tuple[dict[str, Column], Column]:
     """`dated` and `undated` from the transactions' own table, where a row without a label is not listed."""
     record = label_record(columns, labels, transactions, end)
-    listed = columns[str(labels.column)].text().isNotNull()
+    listed = columns[str(labels.column)].typed().text().isNotNull()
     dated = F.when(listed & record.dated.isNotNull(), F.array(record.dated))
     return {"dated": dated, "undated": F.when(listed, record.undated)}, record.fault
 
@@ -69,7 +69,7 @@ def no_records() -> dict[str, Column]:
 def read_label_table(
     intake: Intake, labels: LabelSettings, transactions: TransactionSettings, end: int
 ) -> DataFrame:
-    """(id, dated, undated, label_file) from a table of its own. The file is that of the earliest record."""
+    """(id, dated, undated, label_place) from a table of its own. The place is that of the earliest record."""
     id_column = labels.id or transactions.id
     assert id_column
     table = UserTable(intake, labels, "labels", {id_column: "labels.id", **labels.columns})
@@ -78,13 +78,13 @@ def read_label_table(
         dated, undated, bad_record = label_record(columns, labels, transactions, end)
         ids = columns[id_column]
         faults = F.coalesce(bad_record, inexact_id(ids))
-        return [ids.text().alias("id"), dated.alias("dated"), undated.alias("undated"), faults.alias("fault")]
+        return [ids.id().alias("id"), dated.alias("dated"), undated.alias("undated"), faults.alias("fault")]
 
     rows = intake.screen(table.select(parse)).where(F.col("dated").isNotNull() | F.col("undated").isNotNull())
     return rows.groupBy("id").agg(
         F.collect_set("dated").alias("dated"),
         F.max("undated").alias("undated"),
-        F.min_by("file", "dated.at").alias("label_file"),
+        F.min_by(F.struct("file", "line"), "dated.at").alias("label_place"),
     )
 
 
@@ -100,7 +100,7 @@ def without_early_records(intake: Intake, rows: DataFrame, labels: LabelSettings
         earliest < F.col("time"), F.struct(F.lit(reason).alias("reason"), value.alias("value"))
     )
     record = F.to_json(F.struct("id"))
-    intake.screen(rows.withColumns({"fault": too_early, "file": F.col("label_file"), "record": record}))
+    intake.screen(rows.select(too_early.alias("fault"), "label_place.*", record.alias("record")))
     if len(intake.rejects) == rejected:
         return rows
     return rows.withColumn("dated", F.filter("dated", lambda event: event["at"] >= F.col("time")))

@@ -2,56 +2,100 @@
 
 import hashlib
 import uuid
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ringwatch_jobs.ingest.files import is_csv, read_footer
+from ringwatch_jobs.errors import InputError
+from ringwatch_jobs.ingest.csv_files import convert_csv
+from ringwatch_jobs.ingest.files import NO_ZONE, is_csv, named, own_columns, read_footer
 from ringwatch_jobs.release import source_digest
 from ringwatch_jobs.settings import CsvSettings
 from ringwatch_jobs.storage import Place, entry, publish, remove
 
+Content = TypeVar("Content")
 
-def readable(file: Place, csv: CsvSettings, section: str, copies: Place) -> Place:
-    """The file itself, or a copy in `copies` that lasts until the file changes."""
-    if not is_csv(file) and not _is_beyond_spark(read_footer(file)):
+
+def readable(
+    file: Place, csv: CsvSettings, section: str, copies: Place, names: Collection[str] = ()
+) -> Place:
+    """The file itself, or a copy in `copies`. `names` are the columns that will be read."""
+    if is_csv(file):
+        write = partial(convert_csv, file, csv.encoding, section)
+    elif _is_beyond_spark(read_footer(file), names):
+        write = partial(_rewrite, file)
+    else:
         return file
-    made_from = [str(file), entry(file).stamp, csv, section, source_digest("ringwatch_jobs")]
-    copy = copies / f"{hashlib.sha256(repr(made_from).encode()).hexdigest()[:32]}.parquet"
-    if not copy.exists():
-        copies.mkdir(parents=True, exist_ok=True)
-        draft = copies / uuid.uuid4().hex
-        try:
-            if is_csv(file):
-                from ringwatch_jobs.ingest.csv_files import convert_csv  # Parquet users need not load DuckDB.
+    return cached(file, csv.encoding, copies, ".parquet", write, _if_whole)
 
-                convert_csv(file, csv, section, draft)
-            else:
-                _rewrite(file, draft)
-            publish(draft, copy)
-        finally:
-            remove(draft)
+
+def cached(
+    file: Place,
+    recipe: Any,
+    copies: Place,
+    suffix: str,
+    write: Callable[[Place], None],
+    read: Callable[[Place], Content],
+) -> Content:
+    """Read what is made from a file. It is made again when the file changes, or if it is damaged."""
+    made_from = [str(file), entry(file).stamp, recipe, source_digest("ringwatch_jobs")]
+    made = copies / (hashlib.sha256(repr(made_from).encode()).hexdigest()[:32] + suffix)
+    with suppress(InputError, OSError, ValueError):
+        return read(made)
+    copies.mkdir(parents=True, exist_ok=True)
+    draft = copies / uuid.uuid4().hex
+    try:
+        write(draft)
+        publish(draft, made)
+    finally:
+        remove(draft)
+    return read(made)
+
+
+def _if_whole(copy: Place) -> Place:
+    read_footer(copy)
     return copy
 
 
-def _is_beyond_spark(footer: pq.FileMetaData) -> bool:
-    """Split byte streams, half floats, and decimals of varying length."""
-    chunks = (
-        [footer.row_group(0).column(at) for at in range(footer.num_columns)] if footer.num_row_groups else []
-    )
+def _is_beyond_spark(footer: pq.FileMetaData, names: Collection[str]) -> bool:
+    """Brotli, split byte streams, decimals of varying length, and the types that Spark lacks."""
+    columns = own_columns(footer)
+    types = [column.type for name in names for column in named(columns, name)]
     kinds = {(column.physical_type, column.logical_type.type) for column in footer.schema}
-    return any("BYTE_STREAM_SPLIT" in chunk.encodings for chunk in chunks) or bool(
-        kinds & {("BYTE_ARRAY", "DECIMAL"), ("FIXED_LEN_BYTE_ARRAY", "FLOAT16")}
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+    return (
+        any(_for_spark(stored) != stored for stored in types)
+        or ("BYTE_ARRAY", "DECIMAL") in kinds
+        or any(chunk.compression == "BROTLI" or "BYTE_STREAM_SPLIT" in chunk.encodings for chunk in chunks)
     )
+
+
+def _for_spark(stored: pa.DataType) -> pa.DataType:
+    if pa.types.is_decimal(stored) and stored.precision > 38:
+        return pa.float64() if stored.scale else pa.string()
+    if pa.types.is_time(stored):
+        return pa.string()
+    return pa.float32() if stored == pa.float16() else stored
 
 
 def _rewrite(file: Place, target: Place) -> None:
-    with file.open("rb") as opened, target.open("wb") as sink:
-        source = pq.ParquetFile(opened)
-        schema = pa.schema(
-            field.with_type(pa.float32()) if field.type == pa.float16() else field
-            for field in source.schema_arrow
-        )
-        with pq.ParquetWriter(sink, schema) as writer:
-            for batch in source.iter_batches():
-                writer.write_batch(batch.cast(schema))
+    def convert(values: pa.Array, wanted: pa.DataType) -> pa.Array:
+        is_decimal = pa.types.is_decimal(values.type)  # Only through text is 78.01 the nearest float.
+        return (values.cast(pa.string()) if is_decimal else values).cast(wanted)
+
+    columns = own_columns(read_footer(file))
+    schema = pa.schema(
+        pa.field(column.name, _for_spark(column.type), metadata={NO_ZONE: ""} if column.no_zone else None)
+        for column in columns
+    )
+    try:
+        with file.open("rb") as opened, target.open("wb") as sink, pq.ParquetWriter(sink, schema) as writer:
+            for batch in pq.ParquetFile(opened, coerce_int96_timestamp_unit="us").iter_batches():
+                writer.write_batch(pa.record_batch(list(map(convert, batch, schema.types)), schema=schema))
+    except pa.ArrowException as error:
+        raise InputError(f"{file} is damaged ({error}). Write it again.") from error

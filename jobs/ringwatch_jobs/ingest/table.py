@@ -1,7 +1,10 @@
 """A user's table: files that may store one column in several types, read as one frame."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
+from dataclasses import replace
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -13,9 +16,13 @@ from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import literal_path
 from ringwatch_jobs.ingest.expressions import Expression
 from ringwatch_jobs.ingest.faults import first_fault, too_long
-from ringwatch_jobs.ingest.files import Stored, group_files, list_files
+from ringwatch_jobs.ingest.files import LINE, Stored, find_column, is_csv, list_files, stored_columns
+from ringwatch_jobs.ingest.forms import date_formats
 from ringwatch_jobs.ingest.intake import Intake
+from ringwatch_jobs.ingest.operands import operand
 from ringwatch_jobs.ingest.readable import readable
+from ringwatch_jobs.ingest.readings import Readings
+from ringwatch_jobs.ingest.survey import Reading
 from ringwatch_jobs.ingest.values import Values
 from ringwatch_jobs.settings import LabelSettings, Table
 from ringwatch_jobs.storage import Place
@@ -36,7 +43,18 @@ READ_AS = {
 
 FILE = "_ringwatch_file"
 
+# The last words of the keys that give a column each role.
+ID_ROLES, NUMBER_ROLES = ("id", "key", "source", "target", "links"), ("amount", "features", "type")
+
 Columns = Mapping[str, Values]
+
+
+class Layout(NamedTuple):
+    """What files share that are read together: how they hold each column, and how it is to be read."""
+
+    stored: tuple[Stored, ...]
+    readings: tuple[Reading, ...]
+    is_csv: bool
 
 
 class UserTable:
@@ -48,11 +66,13 @@ class UserTable:
         columns: Mapping[str, str],
         files: list[Place] | None = None,
         conditions: Mapping[str, str] | None = None,
+        times: Mapping[str, str | None] | None = None,
     ) -> None:
         """Read `columns` from all files or from some, with the `derive` and `where` of the settings.
 
         `section` and the values of `columns` are the configuration keys to name in an error. `conditions`
-        map such keys to SQL, and each becomes a true-or-false column under its key.
+        map such keys to SQL, and each becomes a true-or-false column under its key. `times` are
+        the time columns that another section names, with their formats.
         """
         assert settings.path
         spark, self._where = intake.spark, f"{section}.where"
@@ -69,18 +89,45 @@ class UserTable:
                     name: Expression.parse(spark, f"{section}.derive.{name}", text)
                 } | self._derived
                 wanted |= dict.fromkeys(self._derived[name].reads, self._derived[name].key)
-        files = files or list(list_files(settings.path, f"{section}.path"))
-        parquet = {file: readable(file, settings.csv, section, intake.copies) for file in files}
-        intake.originals |= {copy: file for file, copy in parquet.items()}
-        self._parquet, self._wanted, self._names, self._spark = parquet, list(wanted), list(columns), spark
-        self._groups = group_files(settings.path, parquet, wanted)
+        self._intake, self._settings, self._section = intake, settings, section
+        self._keys, self._wanted, self._times = columns, wanted, settings.times | dict(times or {})
+        # A column has its role even where only the times are read, so that `where` keeps the same rows.
+        self._roles = settings.columns | dict(columns)
+        self._parquet: dict[Place, Place] = {}
+        self._groups: dict[Layout, list[Place]] = defaultdict(list)
+        self._group(settings.path, files or list(list_files(settings.path, f"{section}.path")))
+
+    def _group(self, root: Place, files: list[Place]) -> None:
+        settings, section, copies = self._settings, self._section, self._intake.copies
+        numbers = [name for name in self._wanted if self._has_role(name, NUMBER_ROLES)]
+        times = {name: form for name, form in self._times.items() if name not in self._derived}
+        readings = Readings(settings, section, copies, self._wanted, numbers, times)
+        for file in files:
+            self._parquet[file] = parquet = readable(file, settings.csv, section, copies, self._wanted)
+            self._intake.originals[parquet] = file
+            held = stored_columns(file, parquet, root)
+            stored = tuple(find_column(file, held, name, key) for name, key in self._wanted.items())
+            read_as = tuple(readings.of(file, name) for name in self._wanted)
+            self._groups[Layout(stored, read_as, is_csv(file))].append(file)
+        if len(self._keys) > 1:  # Only the times are read of old files, which may lack newer columns.
+            for name in settings.missing.keys() - settings.derive.keys():
+                find_column(file, held, name, f"{section}.missing")
+
+    def _has_role(self, name: str, roles: tuple[str, ...]) -> bool:
+        return self._roles.get(name, "").rpartition(".")[2] in roles
 
     @cached_property
     def _types(self) -> list[Columns]:
-        return [self._read(stored, files[:1])[1] for stored, files in self._groups.items()]
+        return [self._read(layout, files[:1])[1] for layout, files in self._groups.items()]
 
-    def types(self, *names: str) -> set[pa.DataType]:
-        return {columns[name].stored for columns in self._types for name in names}
+    def types(
+        self, *names: str, read: Callable[[Values], Values] = lambda values: values
+    ) -> set[pa.DataType]:
+        return {read(columns[name]).stored for columns in self._types for name in names}
+
+    def readings(self) -> list[str]:
+        """How the stored columns are read, which another file can change. What is cached must follow it."""
+        return sorted({f"{layout.readings}" for layout in self._groups})
 
     def readers_of(self, column: str) -> set[str]:
         """The derived columns and the conditions that depend on a column."""
@@ -90,49 +137,108 @@ class UserTable:
                 found.add(name)
         return found - {column}
 
-    def select(self, build: Callable[[Columns], list[Column]], only: Container[Place] = ()) -> DataFrame:
-        """Build the same columns, `fault` among them, from every group of files; and `file` and `record`.
+    def select(
+        self,
+        build: Callable[[Columns], list[Column]],
+        only: Container[Place] = (),
+        wanted: Callable[[Columns], Column] = lambda _: F.lit(True),
+    ) -> DataFrame:
+        """Build columns, `fault` among them, from each group of files. Add `file`, `line`, `record`.
 
-        It may be held to `only` some of the files.
+        It may be held to `only` some of the files, and to the `wanted` rows. Spark would not move a later
+        filter below `Values.id`.
         """
         frames = []
-        for stored, files in self._groups.items():
+        for layout, files in self._groups.items():
             if not (chosen := [file for file in files if not only or file in only]):
                 continue
-            frame, columns = self._read(stored, chosen)
+            frame, columns = self._read(layout, chosen)
             record = F.to_json(F.struct(*(values.column.alias(name) for name, values in columns.items())))
             texts = (
                 too_long(values) for values in columns.values() if values.stored in (pa.string(), pa.binary())
             )
             added = (
                 F.col(FILE).alias("file"),
+                F.col(LINE).alias("line"),
                 record.alias("record"),
                 first_fault(*texts).alias("oversized"),
             )
-            built = frame.select(*build(columns), *added)
+            built = frame.where(wanted(columns)).select(*build(columns), *added)
             frames.append(built.withColumn("fault", F.coalesce("oversized", "fault")).drop("oversized"))
         return reduce(DataFrame.unionByName, frames)
 
-    def _read(self, stored: tuple[Stored, ...], files: list[Place]) -> tuple[DataFrame, Columns]:
+    def _read(self, layout: Layout, files: list[Place]) -> tuple[DataFrame, Columns]:
+        stored = dict(zip(self._wanted, layout.stored, strict=True))
         frame, types = _read_group(
-            self._spark, [self._parquet[file] for file in files], dict(zip(self._wanted, stored, strict=True))
+            self._intake.spark, [self._parquet[file] for file in files], stored, layout.is_csv
         )
+        found = {}
+        for name, reading in zip(stored, layout.readings, strict=True):
+            if stored[name].no_zone:
+                reading = reading._replace(zone_doubt=_zone_question(name, files[0]))
+            found[name] = self._stored_values(name, types[name], reading)
         for name, expression in self._derived.items():
-            frame = frame.withColumn(name, expression.on(frame))
-            types[name] = to_arrow_type(frame.schema[name].dataType)
-        columns = {name: _values(name, types[name], files[0]) for name in self._names}
+            frame = self._with_result(frame, name, expression, found)
+            made = to_arrow_type(frame.schema[_hidden(name, "derived")].dataType)
+            values = Values(name, made, _column(_hidden(name, "derived")), self._derived_reading(name))
+            found[name] = self._without_missing(values)
         for key, expression in self._conditions.items():
-            if key == self._where:
-                frame = frame.where(expression.on(frame, condition=True))
-            else:
-                columns[key] = Values(key, pa.bool_(), expression.on(frame, condition=True))
-        return frame, columns
+            frame = self._with_result(frame, key, expression, found)
+            found[key] = Values(key, pa.bool_(), _column(_hidden(key, "derived")))
+        if self._where in found:
+            frame = frame.where(found[self._where].column)
+        names = [*self._keys, *(key for key in self._conditions if key != self._where)]
+        return frame, {name: _checked(found[name], files[0], self._intake.on_calendar) for name in names}
+
+    def _stored_values(self, name: str, stored: pa.DataType, reading: Reading) -> Values:
+        values = self._without_missing(Values(name, stored, _column(_hidden(name, "stored")), reading))
+        if reading.kind == "long":  # Plain integers lose nothing by this, whatever their role.
+            return replace(values, stored=pa.int64(), column=values.without_na().column.try_cast("long"))
+        return replace(values, stored=pa.null(), column=F.lit(None)) if reading.kind == "void" else values
+
+    def _without_missing(self, values: Values) -> Values:
+        missing = self._settings.missing_in(values.name)
+        return values.without(missing) if missing else values
+
+    def _derived_reading(self, name: str) -> Reading:
+        """No survey has seen a derived column, so only the configuration can settle its dates."""
+        time_format, day_first = self._times.get(name), self._settings.csv.day_first
+        if name in self._times and not time_format and day_first is not None:
+            return Reading(formats=date_formats(day_first))
+        return Reading(formats=(time_format,) if time_format else ())
+
+    def _with_result(self, frame: DataFrame, name: str, expression: Expression, found: Columns) -> DataFrame:
+        operands = {
+            read: self._operand(found[read], name, expression.text).column for read in expression.reads
+        }
+        frame = frame.withColumns(operands)
+        return frame.withColumn(_hidden(name, "derived"), expression.on(frame, name in self._conditions))
+
+    def _operand(self, values: Values, result: str, sql: str) -> Values:
+        if self._times.get(result):  # `time_format` describes the text as it is written.
+            return values
+        makes_text = self._has_role(result, (*ID_ROLES, "keep"))
+        return operand(values, sql, self._has_role(values.name, ID_ROLES), makes_text)
+
+
+def _hidden(name: str, origin: str) -> str:
+    """A column's own name is left to the user's SQL, which may need it in another type."""
+    return f"_ringwatch_{origin}_{name}"
+
+
+def _zone_question(name: str, file: Place) -> str:
+    return (
+        f"INT96 times, and {file.parent} does not say whether they are in UTC. Say which with derive: "
+        f"`cast({name} AS timestamp)` for UTC, or `cast({name} AS timestamp_ntz)` for the local clock"
+    )
 
 
 def _read_group(
-    spark: SparkSession, files: list[Place], stored: dict[str, Stored]
+    spark: SparkSession, files: list[Place], stored: dict[str, Stored], has_lines: bool
 ) -> tuple[DataFrame, dict[str, pa.DataType]]:
-    fields, columns, types = [], [F.col("_metadata.file_path").alias(FILE)], {}
+    fields, types = [T.StructField(LINE, T.LongType())] * has_lines, {}
+    line = F.col(LINE) if has_lines else F.col("_metadata.row_index") + 1
+    columns = [F.col("_metadata.file_path").alias(FILE), line.alias(LINE)]
     for name, (own_name, declared, in_folder, folder_value, _) in stored.items():
         plain = pa.binary() if pa.types.is_fixed_size_binary(declared) else READ_AS.get(declared, declared)
         column = _column(own_name)
@@ -150,19 +256,20 @@ def _read_group(
             fields.append(T.StructField(own_name, from_arrow_type(plain)))
         else:
             raise _wrong_type(name, plain, files[0])
-        columns.append(column.alias(name))
+        columns.append(column.alias(_hidden(name, "stored")))
         types[name] = plain
     # With a recursive lookup Spark leaves folder names alone; `Stored` has already read them.
     reader = spark.read.schema(T.StructType(list(dict.fromkeys(fields)))).option("recursiveFileLookup", True)
     return reader.parquet(*map(literal_path, files)).select(*columns), types
 
 
-def _values(name: str, stored: pa.DataType, file: Place) -> Values:
+def _checked(values: Values, file: Place, on_calendar: bool) -> Values:
+    stored, column = values.stored, values.column
     if stored in (pa.null(), pa.string()):  # Spark cannot write a column of no type.
-        return Values(name, stored, _column(name).cast("string"))
-    if not (_is_simple(stored) or pa.types.is_decimal(stored) or pa.types.is_timestamp(stored)):
-        raise _wrong_type(name, stored, file)
-    return Values(name, stored, _column(name))
+        column = column.cast("string")
+    elif not (_is_simple(stored) or pa.types.is_decimal(stored) or pa.types.is_timestamp(stored)):
+        raise _wrong_type(values.name, stored, file)
+    return replace(values, column=column, on_calendar=on_calendar)
 
 
 def _column(name: str) -> Column:

@@ -1,13 +1,13 @@
 """Read the user's transactions into the `TRANSACTIONS` table."""
 
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ringwatch_jobs.errors import InputError
-from ringwatch_jobs.frames import during
 from ringwatch_jobs.ingest import identity
 from ringwatch_jobs.ingest import labels as labelling
 from ringwatch_jobs.ingest.attributes import join_attributes, row_attributes
@@ -15,7 +15,7 @@ from ringwatch_jobs.ingest.faults import fault, first_fault, inexact_id, own_id,
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.listed import with_matured_labels
 from ringwatch_jobs.ingest.table import Columns, UserTable, kept
-from ringwatch_jobs.ingest.values import as_features
+from ringwatch_jobs.ingest.values import Values, as_category, as_features
 from ringwatch_jobs.schemas import UNKNOWN
 from ringwatch_jobs.settings import AttributeTable, LabelSettings, Period, TransactionSettings
 from ringwatch_jobs.storage import Place
@@ -41,23 +41,30 @@ class Transactions:
         label_columns = self._inline.columns if self._inline else {}
         conditions = {ELIGIBLE: labels.eligible} if labels and labels.eligible else {}
         wanted = dict.fromkeys(settings.keep, "transactions.keep") | settings.columns | label_columns
-        self._table = UserTable(intake, settings, "transactions", wanted, files, conditions)
+        times = self._inline.times if self._inline else {}
+        self._table = UserTable(intake, settings, "transactions", wanted, files, conditions, times)
         for name, key in label_columns.items():
             if readers := self._table.readers_of(name) & {*settings.columns, "transactions.where"}:
                 raise InputError(
                     f"{min(readers)!r} is computed from {name!r}, which is {key}, and would give it away."
                 )
         self.types = {name: sorted(map(str, self._table.types(name))) for name in wanted}
+        self.readings = self._table.readings()
         self.attributes = row_attributes(intake, attributes, settings, end)
 
     def read(self, periods: list[Period], only: set[Place]) -> DataFrame:
         """The sound rows of these periods, each once, from some of the files or else from all."""
         intake, settings, labels = self._intake, self._settings, self._labels
-        wanted = reduce(or_, map(during, periods), F.lit(False)) & (F.col("time") < self._end)
-        rows = intake.screen(self._table.select(self._parse, only).where(wanted | F.col("time").isNull()))
+
+        def is_wanted(columns: Columns) -> Column:
+            time = columns[settings.time].micros(settings.timezone, settings.time_unit)
+            is_inside = reduce(or_, (period.holds(time) for period in periods), F.lit(False))
+            return (is_inside & (time < self._end)) | time.isNull()
+
+        rows = intake.screen(self._table.select(self._parse, only, is_wanted))
         if self._inline and self._inline.known_at:
             rows = labelling.without_early_records(
-                intake, rows.withColumn("label_file", F.col("file")), self._inline
+                intake, rows.withColumn("label_place", F.struct("file", "line")), self._inline
             )
         if not settings.id:
             return identity.with_made_ids(rows)
@@ -93,15 +100,18 @@ class Transactions:
 
 
 def _model_inputs(columns: Columns, settings: TransactionSettings) -> dict[str, Column]:
+    source, target, *links = (
+        columns[name].without_na() for name in (settings.source, settings.target, *settings.links)
+    )
     return {
-        "id": columns[settings.id].text() if settings.id else F.lit(None).cast("string"),
+        "id": columns[settings.id].id() if settings.id else F.lit(None).cast("string"),
         "time": columns[settings.time].micros(settings.timezone, settings.time_unit),
-        "source": columns[settings.source].key("party" if settings.shared_ids else "source"),
-        "target": columns[settings.target].key("party" if settings.shared_ids else "target"),
-        "links": F.array(*(columns[name].key("link") for name in settings.links)).cast("array<long>"),
-        "link_texts": F.array(*(columns[name].text() for name in settings.links)).cast("array<string>"),
+        "source": source.key("party" if settings.shared_ids else "source"),
+        "target": target.key("party" if settings.shared_ids else "target"),
+        "links": F.array(*(link.key("link") for link in links)).cast("array<long>"),
+        "link_texts": F.array(*(link.id() for link in links)).cast("array<string>"),
         "amount": columns[settings.amount].number() if settings.amount else F.lit(None).cast("double"),
-        "type": columns[settings.type].text() if settings.type else F.lit(None).cast("string"),
+        "type": as_category(columns[settings.type]).text() if settings.type else F.lit(None).cast("string"),
         **as_features([columns[name] for name in settings.feature_columns]),
     }
 
@@ -114,8 +124,9 @@ def _faults(columns: Columns, settings: TransactionSettings) -> list[Column]:
         faults.append(fault(ids.text().isNull(), ids, "has no id; fill it, or leave transactions.id out"))
     if settings.amount:
         amounts = columns[settings.amount]
-        unreadable = amounts.number().isNull() & amounts.text().isNotNull()
-        faults.append(fault(unreadable, amounts, "is not a finite number; store amounts as numbers"))
+        unreadable = amounts.number().isNull() & amounts.without_na().text().isNotNull()
+        what = "is not a finite number; correct it, or set transactions.csv.decimal or transactions.missing"
+        faults.append(fault(unreadable, amounts, what))
     return faults
 
 
@@ -128,16 +139,15 @@ def _own_values(
     for role in ("id", "time", "source", "target", "amount"):
         if (name := getattr(settings, role)) is None:
             continue
-        is_party = role in ("source", "target")
-        values = columns[name]
-        types = (
-            table.types(settings.source, settings.target)
-            if is_party and settings.shared_ids
-            else table.types(name)
-        )
-        if is_party or role == "id":
-            own[role], unshowable = own_id(values, types)
-            faults.append(unshowable)
+        if role in common:
+            read = partial(Values.typed, money=True)
+            values = read(columns[name])
+            is_own = len(table.types(name, read=read)) == 1 and not (
+                values.stored == pa.string() and columns[name].reading.kind
+            )
+            own[role] = values.column if is_own else common[role]
         else:
-            own[role] = values.column if len(types) == 1 else common[role]
+            alike = (settings.source, settings.target) if role != "id" and settings.shared_ids else (name,)
+            own[role], unshowable = own_id(columns[name].as_id(), table.types(*alike, read=Values.as_id))
+            faults.append(unshowable)
     return own, faults

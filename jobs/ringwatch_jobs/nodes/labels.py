@@ -41,11 +41,11 @@ def read_node_labels(
             what = "does not say when a fraud became known; fill it, or leave labels.known_at out"
             faults.append(fault(undated == FRAUD, columns[labels.known_at], what))
         if split_column:
-            part = F.lower(F.trim(columns[split_column].text()))
+            part = F.lower(F.trim(columns[split_column].without_na().text()))
             faults.append(fault(~part.isin(*PARTS), columns[split_column], f"is none of {', '.join(PARTS)}"))
         if labels.column and not labels.path:  # In the nodes' own table, a row without a label is unlisted.
-            undated = F.when(columns[labels.column].text().isNotNull(), undated)
-        found = {"key": ids.key("party"), "id": ids.text(), "dated": dated, "undated": undated, "part": part}
+            undated = F.when(columns[labels.column].typed().text().isNotNull(), undated)
+        found = {"key": ids.key("party"), "id": ids.id(), "dated": dated, "undated": undated, "part": part}
         return [*(column.alias(name) for name, column in found.items()), F.coalesce(*faults).alias("fault")]
 
     rows = intake.screen(table.select(parse))

@@ -11,7 +11,7 @@ from ringwatch_jobs.ingest.faults import fault, inexact_id, own_id
 from ringwatch_jobs.ingest.identity import drop_agreeing_copies
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.table import Columns, UserTable, kept
-from ringwatch_jobs.ingest.values import as_features, key_of
+from ringwatch_jobs.ingest.values import Values, as_category, as_features, key_of
 from ringwatch_jobs.nodes.labels import row_in_snapshot
 from ringwatch_jobs.nodes.neighbours import with_neighbours
 from ringwatch_jobs.settings import EdgeTable, NodeTable
@@ -26,11 +26,11 @@ def read_nodes(intake: Intake, settings: NodeTable) -> DataFrame:
 
     def parse(columns: Columns) -> list[Column]:
         ids = columns[settings.id]
-        shown, unshowable = own_id(ids, table.types(settings.id))
+        shown, unshowable = own_id(ids.as_id(), table.types(settings.id, read=Values.as_id))
         own = {"id": shown} | kept(columns, table, settings.keep)
         parsed = as_features([columns[name] for name in settings.feature_columns]) | {
             "key": ids.key("party"),
-            "id": ids.text(),
+            "id": ids.id(),
             "own": F.struct(*(column.alias(name) for name, column in own.items())),
             "fault": F.coalesce(fault(ids.text().isNull(), ids, "has no id"), inexact_id(ids), unshowable),
         }
@@ -49,9 +49,13 @@ def read_edges(intake: Intake, settings: EdgeTable, nodes: DataFrame) -> DataFra
     def parse(columns: Columns) -> list[Column]:
         ends = [columns[settings.source], columns[settings.target]]
         faults = [fault(end.text().isNull(), end, "names no node; fill it or drop the edge") for end in ends]
-        relation = columns[settings.relation].text() if settings.relation else F.lit(None).cast("string")
+        relation = (
+            as_category(columns[settings.relation]).text()
+            if settings.relation
+            else F.lit(None).cast("string")
+        )
         return [
-            *(end.text().alias(name) for end, name in zip(ends, ("source", "target"), strict=True)),
+            *(end.id().alias(name) for end, name in zip(ends, ("source", "target"), strict=True)),
             F.coalesce(relation, F.lit("")).alias("relation"),
             F.coalesce(*faults, *map(inexact_id, ends)).alias("fault"),
         ]

@@ -85,7 +85,7 @@ def _basis(
     # Records with a `known_at` in the transactions' own files are read only up to the run's end.
     is_cut = config.labels.known_at and not config.labels.path
     return reuse.joined(
-        reuse.fact([settings, source.types, is_cut and end]),
+        reuse.fact([settings, source.types, source.readings, is_cut and end]),
         *(reuse.fact([str(file), stamps[file]], _period(held)) for file, held in files.items() if held.rows),
         *(attribute_facts(records) for _, records, _ in source.attributes),
         *[reuse.fact("read in part", Period(end - 1, end))] * bool(end % HOUR),

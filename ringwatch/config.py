@@ -94,11 +94,6 @@ class Config(Settings):
             raise ValueError(
                 "split.column is for undated labels on accounts or nodes; these are split by time"
             )
-        if not self.labels.path:
-            read = self.graph.nodes.columns if self.graph else self.payments.columns
-            for name, key in self.label_columns.items():
-                if named_by := read.get(name):
-                    raise ValueError(f"{name!r} is {key}, so {named_by} would give the label away")
         if inside := [path for path in self.input_paths.values() if self.workspace.is_relative_to(path)]:
             raise ValueError(f"workspace is inside {inside[0]}, so outputs would be read as input; move it")
         if inside := [

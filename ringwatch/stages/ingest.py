@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 
 from ringwatch import source
 from ringwatch.config import Config
+from ringwatch.label_routes import refuse_label_routes
 from ringwatch.stages import tables
 from ringwatch.stages.inputs import INPUTS
 from ringwatch.stages.job import Job, Summary
@@ -28,6 +29,7 @@ def scan(config: Config, files: list[Place]) -> dict[Place, FileTimes]:
 def ingest(job: Job) -> Summary:
     config, run, files = job.config, job.run, source.fingerprint(job.config)
     intake = _intake(config)
+    refuse_label_routes(intake.spark, config)
     if run.kind == "train":
         load_graphframes(intake.spark)  # Without the jar, stop now and not after the long stages.
     times = source.file_times(config) if config.transactions else {}

@@ -32,6 +32,12 @@ def test_derive_then_where_then_keep(spark, tmp_path):
     ]
 
 
+def test_a_lambdas_argument_hides_a_column_only_inside_it(spark, tmp_path):
+    derive = {"x": "mcc + size(filter(array(1, 2), mcc -> mcc > 1))"}
+    table = ingest(spark, write(tmp_path / "a.parquet"), derive=derive, features=[], keep=["x"])
+    assert [own["x"] for own in table["own"].to_pylist()] == [5412, 5412, None]
+
+
 def test_a_derived_time_and_a_column_of_nulls(spark, tmp_path):
     path = write(tmp_path / "a.parquet", at=None, day=["01/03/2026"] * 3, test=pa.nulls(3))
     derive = {"at": "to_timestamp(day, 'dd/MM/yyyy')"}
@@ -58,7 +64,6 @@ def test_a_derived_time_and_a_column_of_nulls(spark, tmp_path):
         ("amuont + 1", "no column 'amuont', which transactions.derive.x names. Did you mean 'amount'"),
         ("nonsense(amount)", "cannot be computed.*nonsense"),
         ("1 / amount", "'1 / amount' fails on a row: Division by zero"),
-        ("fraud + 1", "'x' is computed from 'fraud', which is labels.column"),
     ],
 )
 def test_an_expression_that_is_not_row_wise_or_cannot_be_computed(spark, tmp_path, text, message):
@@ -70,7 +75,6 @@ def test_an_expression_that_is_not_row_wise_or_cannot_be_computed(spark, tmp_pat
     ("keys", "message"),
     [
         ({"where": "amount"}, "transactions.where must give true or false"),
-        ({"where": "fraud IS NOT NULL"}, "'transactions.where' is computed from 'fraud'"),
         ({"labels": {"eligible": "rand() < 1"}}, "labels.eligible uses a non-deterministic"),
     ],
 )

@@ -21,15 +21,21 @@ KINDS = {
     "Generator": "a function that makes several rows",
     "Nondeterministic": "a non-deterministic function",
 }
+# Nodes that read columns without naming them.
+OPAQUE = {"Star": "*", "UnresolvedIdentifier": "IDENTIFIER()"}
 
 
 @dataclass(frozen=True)
 class Expression:
-    """`key` is its place in the configuration, and `reads` are the columns that it names."""
+    """`key` is its place in the configuration, and `reads` are the columns that it names.
+
+    `opaque` is a construct with which it may read others, if it has one.
+    """
 
     key: str
     text: str
     reads: tuple[str, ...]
+    opaque: str | None
     _checked: list[StructType] = field(default_factory=list)
 
     @classmethod
@@ -38,16 +44,14 @@ class Expression:
             tree = spark._jsparkSession.sessionState().sqlParser().parseExpression(text)
         except AnalysisException as error:
             raise InputError(f"{key} is not a Spark SQL expression: {_first_line(error)}") from error
-        reads, arguments = [], set()
+        opaque = None
         for node in _nodes(tree):
             _refuse_unless_row_wise(spark, key, node)
-            if node.nodeName() in ("UnresolvedAttribute", "UnresolvedNamedLambdaVariable"):
-                reads.append(node.nameParts().head())
-            elif node.nodeName() == "LambdaFunction":
-                arguments |= {argument.name() for argument in _items(node.arguments())}
+            opaque = next((shown for part, shown in OPAQUE.items() if part in node.nodeName()), opaque)
+        reads = tuple(_columns(tree, set()))
         if clocks := BARE_CLOCKS & {name.lower() for name in reads}:
             raise _not_row_wise(key, "a non-deterministic function", clocks.pop())
-        return cls(key, text, tuple(name for name in reads if name not in arguments))
+        return cls(key, text, reads, opaque)
 
     def on(self, frame: DataFrame, condition: bool = False) -> Column:
         """Checked against the columns of a frame, where its functions and types can be known."""
@@ -89,6 +93,19 @@ def _not_row_wise(key: str, kind: str, name: str) -> InputError:
         f"{key} uses {kind} ({name}). An expression may depend on its own row only; otherwise a score "
         "could see the future, or change on a re-run."
     )
+
+
+def _columns(tree: Any, arguments: set[str]) -> Iterator[str]:
+    """A lambda's argument hides a column of the same name, but only inside that lambda."""
+    kind = tree.nodeName()
+    if kind == "LambdaFunction":
+        arguments = arguments | {argument.nameParts().head() for argument in _items(tree.arguments())}
+    elif kind in ("UnresolvedAttribute", "UnresolvedNamedLambdaVariable"):
+        name = tree.nameParts().head()
+        if name not in arguments:
+            yield name
+    for child in _items(tree.children()):
+        yield from _columns(child, arguments)
 
 
 def _nodes(tree: Any) -> Iterator[Any]:

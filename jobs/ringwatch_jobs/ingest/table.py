@@ -129,14 +129,6 @@ class UserTable:
         """How the stored columns are read, which another file can change. What is cached must follow it."""
         return sorted({f"{layout.readings}" for layout in self._groups})
 
-    def readers_of(self, column: str) -> set[str]:
-        """The derived columns and the conditions that depend on a column."""
-        found = {column}
-        for name, expression in (self._derived | self._conditions).items():
-            if found & set(expression.reads):
-                found.add(name)
-        return found - {column}
-
     def select(
         self,
         build: Callable[[Columns], list[Column]],

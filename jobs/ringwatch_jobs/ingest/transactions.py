@@ -7,7 +7,6 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.ingest import identity
 from ringwatch_jobs.ingest import labels as labelling
 from ringwatch_jobs.ingest.attributes import join_attributes, row_attributes
@@ -43,11 +42,6 @@ class Transactions:
         wanted = dict.fromkeys(settings.keep, "transactions.keep") | settings.columns | label_columns
         times = self._inline.times if self._inline else {}
         self._table = UserTable(intake, settings, "transactions", wanted, files, conditions, times)
-        for name, key in label_columns.items():
-            if readers := self._table.readers_of(name) & {*settings.columns, "transactions.where"}:
-                raise InputError(
-                    f"{min(readers)!r} is computed from {name!r}, which is {key}, and would give it away."
-                )
         self.types = {name: sorted(map(str, self._table.types(name))) for name in wanted}
         self.readings = self._table.readings()
         self.attributes = row_attributes(intake, attributes, settings, end)

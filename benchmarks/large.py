@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from measuring import measure
 from ringwatch.stages import STAGES
-from scaling import DAY, create
+from scaling import DAY, create, promote_newest
 
 # The trainer reads its shards in every epoch, so the windows and the sample are what keep it short.
 SETTINGS = {
@@ -37,6 +37,7 @@ def main() -> None:
             trained = simulated(Path(temporary, "smaller"), options.training_rows_per_day)
         for stage in STAGES["train"]:
             measure(stage.name, "ringwatch", "stage", stage.name, "-c", trained, "--as-of", str(first))
+        promote_newest(trained)
         shutil.rmtree(trained.parent / "work" / "runs")
         if trained != config:
             shutil.move(trained.parent / "work", config.parent)

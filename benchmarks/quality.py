@@ -39,13 +39,16 @@ METRICS = {"AP": average_precision_score, "ROC AUC": roc_auc_score}
 
 
 def grade(protocol: Protocol, folder: Path, changes: dict[str, Any]) -> dict[str, Any]:
-    """Train and score by the command line. Each arm starts with no champion and no exports."""
+    """Train and score by the command line. Each arm starts afresh, and is promoted however weak it is."""
     config, work = folder / "config.yaml", folder / "work"
-    config.write_text(yaml.safe_dump(protocol.config | changes | {"workspace": "work"}))
+    config.write_text(
+        yaml.safe_dump(protocol.config | changes | {"workspace": "work", "promotion": "manual"})
+    )
     for published in ("registry", "scores", "models"):
         shutil.rmtree(work / published, ignore_errors=True)
     first, last, started = str(protocol.first_day.date()), str(protocol.last_day.date()), time.perf_counter()
-    for command in (["train", "--as-of", first], ["score", "--date", first, "--to", last, "--allow-empty"]):
+    scoring = ["score", "--date", first, "--to", last, "--allow-empty"]
+    for command in (["train", "--as-of", first], ["promote"], scoring):
         try:
             ringwatch([*command, "-c", str(config)])
         except SystemExit as stop:

@@ -34,6 +34,12 @@ def create(folder: Path, rows_per_day: int, days: int = REACH, **settings: dict)
     return folder / "config.yaml"
 
 
+def promote_newest(config: Path) -> None:
+    """The cost of a night is measured even if the gate would hold the model back."""
+    version = max((config.parent / "work" / "models").iterdir()).name
+    measure("promote by hand", "ringwatch", "promote", version, "-c", config, quiet=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows-per-day", type=int, default=5000, help="of the small night")
@@ -41,6 +47,7 @@ def main() -> None:
     with TemporaryDirectory() as temporary:
         trained = create(Path(temporary, "trained"), 1000)
         measure("train", "ringwatch", "train", "-c", trained, "--as-of", str(DAY - timedelta(1)), quiet=True)
+        promote_newest(trained)
 
         def night(name: str, config: Path) -> np.ndarray:
             """Seconds from nothing but the files' times, and seconds after the night before."""

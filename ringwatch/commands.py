@@ -77,10 +77,7 @@ def models(config: Config) -> None:
 
 def promote(config: Config, version: str | None) -> None:
     workspace = Workspace(config.workspace)
-    waiting = registry.waiting(registry.standing(workspace))
-    if not (version or waiting):
-        raise InputError("No model is waiting; name a version from `ringwatch models`.")
-    registry.promote(workspace, version := version or waiting[-1])
+    version = registry.promote(workspace, version)
     console.print(f"Promoted {version}. The newest champion is {registry.champion(workspace, FOREVER)}.")
 
 

@@ -9,8 +9,9 @@ from ringwatch import registry
 from ringwatch.clock import describe
 from ringwatch.config import Config
 from ringwatch.console import console
+from ringwatch.errors import InputError
 from ringwatch.runs import Run
-from ringwatch.workspace import Workspace, read_json
+from ringwatch.workspace import Workspace
 from ringwatch_jobs.durations import FOREVER
 from ringwatch_jobs.storage import Place, dataset
 
@@ -77,16 +78,14 @@ def _show_reasons(row: dict[str, Any]) -> None:
 def show_models(workspace: Workspace) -> None:
     champion, rows = registry.champion(workspace, FOREVER), []
     for version, decision in registry.standing(workspace).items():
-        metrics = read_json(workspace.model(version) / "metrics.json")
         status = "champion" if version == champion else registry.status(decision)
-        rows.append(
-            [
-                version,
-                status,
-                f"{metrics[metrics['reported_on']]['average_precision']:.3f}",
-                decision["reason"],
-            ]
-        )
+        try:
+            metrics = registry.model_metrics(workspace, version)
+        except InputError as damage:  # The list is what a person needs to choose another model.
+            rows.append([version, status, "-", str(damage)])
+        else:
+            held_out = metrics[metrics["reported_on"]]
+            rows.append([version, status, f"{held_out['average_precision']:.3f}", decision["reason"]])
     console.print(
         _table(rows, ["version", "status", "held-out AP", "decision"])
         if rows

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtri
 from sklearn import metrics
 
 Array = np.ndarray
@@ -69,6 +71,22 @@ def side_by_side(labels: Array, models: dict[str, Array], baseline: str) -> dict
         }
         for name, scores in models.items()
     }
+
+
+def roc_auc_floor(auc: float, frauds: int, genuine: int, confidence: float) -> float:
+    """The lower end of a score interval, with Hanley and McNeil's variance made symmetric in the classes.
+
+    Unlike a bootstrap's, it is wide when a handful of frauds all happen to rank well.
+    """
+    others = (frauds + genuine) / 2 - 1
+
+    def excess(true: float) -> float:
+        spread = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
+        deviation = np.sqrt(true * (1 - true) * spread / (frauds * genuine))
+        return auc - true - ndtri((1 + confidence) / 2) * deviation
+
+    # At 1 the variance vanishes, which would be a second root.
+    return float(brentq(excess, 0, 1 - 1e-12))
 
 
 def _interval(draws: Array) -> list[float]:

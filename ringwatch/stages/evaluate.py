@@ -1,23 +1,26 @@
 """Choose what to ship, calibrate it, fix its alert threshold, measure it and store it as a model version."""
 
-import hashlib
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
 import yaml
 
 from ringwatch.clock import from_micros
 from ringwatch.model_files import Model, load_scorers
+from ringwatch.model_folder import store_model, stored_files
 from ringwatch.model_inputs import model_inputs
+from ringwatch.node_parts import TRAINING_IDS
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.measuring import relation_worth, sample_validation
 from ringwatch.stages.predictions import Logits, cases_of, days_of, own_values, predict_logits
 from ringwatch.stages.shard_files import Layout, ShardFiles
-from ringwatch.workspace import FORMAT_VERSION, digest, write_json
+from ringwatch.workspace import FORMAT_VERSION, write_json
 from ringwatch_jobs.durations import format_duration
-from ringwatch_jobs.storage import Place, children, copy, publish, read_table, write_table
+from ringwatch_jobs.storage import Place, children, copy, dataset, read_table, write_table
 from ringwatch_models.alerts import Cases, caught, choose_threshold, may_alert
 from ringwatch_models.calibration import Calibration
 from ringwatch_models.metrics import grade, measure, side_by_side
@@ -83,22 +86,16 @@ def evaluate(job: Job) -> Summary:
         "recall": _recall(judged["validation"], threshold),
         "inputs": model_inputs(config),
         **layout._asdict(),
+        "input_fingerprint": job.inputs["ingest"].summary["fingerprint"],
+        "input_remarks": job.inputs["ingest"].summary["remarks"],
     }
-    # Named by content, so that the same model has the same version wherever and whenever it is trained.
-    content = [hashlib.sha256(file.read_bytes()).hexdigest() for file in children(draft)]
-    version = f"{from_micros(run.end, run.zone):%Y%m%d-%H%M}-{digest([card, content])[:8]}"
-    ingested = job.inputs["ingest"].summary
-    read = {"input_fingerprint": ingested["fingerprint"], "input_remarks": ingested["remarks"]}
-    write_json(draft / "model.json", {"version": version, **card, **read})
     _write_evidence(job, draft, judged)
-    folder = job.workspace.model(version)
-    if not (folder / "model.json").exists():
-        publish(draft, folder)
+    version = store_model(draft, card, job.workspace, f"{from_micros(run.end, run.zone):%Y%m%d-%H%M}")
     reported = job.held_out[-1]
     return {
         "headline": f"{reported} AP {metrics[reported]['average_precision']:.3f}, model {version}",
         "version": version,
-        "published": job.workspace.listed(folder / "model.json"),
+        "published": job.workspace.listed(*stored_files(job.workspace.model(version))),
     }
 
 
@@ -170,6 +167,10 @@ def _write_evidence(job: Job, folder: Place, judged: dict[str, Judged]) -> None:
         }
         tables.append(pa.table(columns | {f"{name}_logit": logits for name, logits in part.logits.items()}))
     write_table(pa.concat_tables(tables), folder / "predictions.parquet")
+    if not job.config.dated:
+        trained_on = dataset(job.scored_table).to_table(["own"], filter=ds.field("split") == "train")
+        ids = pa.table({"id": pc.struct_field(trained_on["own"], "id")})
+        write_table(ids.sort_by("id").combine_chunks(), folder / TRAINING_IDS)
     if "rebuild" in job.inputs:
         edits = read_table(job.table("rebuild", "edits")).replace_schema_metadata()
         write_table(edits.sort_by([("op", "ascending"), ("time", "ascending")]), folder / "edits.parquet")

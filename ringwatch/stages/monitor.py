@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ringwatch import registry
 from ringwatch.clock import day_period, from_micros
 from ringwatch.config import LARGE_DRIFT
 from ringwatch.errors import InputError
+from ringwatch.node_parts import fair_labels
 from ringwatch.stages.ingested import describe_input, labels_during, rows_during
 from ringwatch.stages.job import Job, Summary
 from ringwatch.workspace import read_json, write_json
@@ -61,19 +63,18 @@ def _describe(job: Job, day: date) -> dict[str, Any]:
         rows = labels_during(job, period)
     else:
         rows = rows_during(job.scored_table, period, ["own", "label", "known"])
-    labels = rows["label"].to_numpy()
-    if "known" in rows.column_names:  # What the model was told is no test of it.
-        labels = np.where(
-            rows["known"].to_numpy() == FRAUD if job.config.dated else rows["known"].to_numpy() != UNKNOWN,
-            UNKNOWN,
-            labels,
-        )
+    labels, alerts = rows["label"].to_numpy(), first["alert"].to_numpy()
+    if not job.config.dated:
+        card = registry.model_card(workspace, first.schema.metadata[registry.VERSION_KEY].decode())
+        labels = fair_labels(workspace.model(card["version"]), card, rows)
+        # skip_compromised silences the very frauds that are graded, which is no miss of the model's.
+        alerts = first["score"].to_numpy() >= card["threshold"]
+    elif "known" in rows.column_names:  # What the model was told is no test of it.
+        labels = np.where(rows["known"].to_numpy() == FRAUD, UNKNOWN, labels)
     at = pc.index_in(
         first["id"].cast(pa.string()), pc.struct_field(rows["own"], "id").cast(pa.string()).combine_chunks()
     )
-    graded = grade(
-        np.append(labels, UNKNOWN)[at.fill_null(-1)], first["score"].to_numpy(), first["alert"].to_numpy()
-    )
+    graded = grade(np.append(labels, UNKNOWN)[at.fill_null(-1)], first["score"].to_numpy(), alerts)
     if period.end + job.config.delay > job.run.end:  # So far only early reports of fraud have come.
         graded |= dict.fromkeys(("average_precision", "precision", "recall"))
     drifts = night.get("feature_drift")

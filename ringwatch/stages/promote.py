@@ -1,20 +1,19 @@
-"""The gate: a challenger replaces the champion unless it is clearly worse."""
+"""The gate: a challenger is rejected if clearly worse than the champion, and waits if there is any doubt."""
 
+from contextlib import suppress
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from ringwatch import registry
+from ringwatch import gate, registry
+from ringwatch.errors import InputError
 from ringwatch.model_files import load_model
 from ringwatch.model_inputs import changed_inputs
+from ringwatch.node_parts import not_trained_on
 from ringwatch.report.model_page import model_page
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.predictions import own_values, predict_logits
 from ringwatch.stages.shard_files import ShardFiles
 from ringwatch.workspace import write_whole
 from ringwatch_jobs.settings import Period
-from ringwatch_jobs.storage import read_table
 from ringwatch_models.metrics import compare
 
 HEADLINES = {"promoted": "promoted", "rejected": "not promoted", "waiting": "waits for `ringwatch promote`"}
@@ -22,31 +21,54 @@ HEADLINES = {"promoted": "promoted", "rejected": "not promoted", "waiting": "wai
 
 def promote(job: Job) -> Summary:
     workspace, version = job.workspace, job.inputs["evaluate"].summary["version"]
-    earlier, champion = (
-        registry.standing(workspace).get(version, {}),
-        registry.champion(workspace, job.run.end),
-    )
-    if champion == version:
-        return {"headline": "already the champion"}
-    if earlier.get("by_hand"):
-        return {"headline": f"left as it was {earlier['reason']}"}
-    passed, reason, figures = _judge(job, version, champion)
-    status = "rejected" if not passed else "waiting" if job.config.promotion == "manual" else "promoted"
+    with workspace.lock("registry"):
+        earlier = registry.standing(workspace).get(version, {})
+        champion = registry.champion(workspace, job.run.end)
+        if champion == version:
+            return {"headline": "already the champion"}
+        if earlier.get("by_hand"):
+            return {"headline": f"left as it was {earlier['reason']}"}
+        decision, page = _decide(job, version, champion), workspace.model(version) / "report.html"
+        if decision != earlier or not page.exists():
+            write_whole(page, model_page(page.parent, decision), job.scratch)
+        if decision != earlier:
+            registry.record_decision(workspace, decision)
+    return {"headline": f"{HEADLINES[decision['status']]}: {decision['reason']}"}
+
+
+def _decide(job: Job, version: str, champion: str | None) -> registry.Decision:
+    registry.check_model(job.workspace, version)
+    try:
+        reason, figures = _compare(job, version, champion)
+    except InputError as error:
+        raise InputError(f"{error} Or go without the gate: `ringwatch promote {version}`.") from error
+    metrics = registry.model_metrics(job.workspace, version)
+    if figures and figures["gain_interval"][1] < 0:
+        status = "rejected"
+    elif doubts := gate.doubts(metrics, _metrics_of_champions(job), compared=figures is not None):
+        status, reason = "waiting", "; ".join([*doubts, reason])
+    else:
+        status = "waiting" if job.config.promotion == "manual" else "promoted"
     decision = {"version": version, "as_of": job.run.end, "promoted": status == "promoted", "status": status}
-    decision |= {"champion": champion, "reason": reason, "comparison": figures}
-    if not (page := workspace.model(version) / "report.html").exists():
-        write_whole(page, model_page(page.parent, decision), job.scratch)
-    if decision != earlier:
-        registry.record_decision(workspace, decision)
-    return {"headline": f"{HEADLINES[status]}: {reason}"}
+    return decision | {"champion": champion, "reason": reason, "comparison": figures}
 
 
-def _judge(job: Job, challenger: str, champion: str | None) -> tuple[bool, str, dict[str, Any] | None]:
+def _metrics_of_champions(job: Job) -> dict[str, gate.Metrics]:
+    found = {}
+    for version in registry.champions_since_by_hand(job.workspace, job.run.end):
+        # The present champion has been checked. One that is long replaced must not stop a training.
+        with suppress(InputError):
+            found[version] = registry.model_metrics(job.workspace, version)
+    return found
+
+
+def _compare(job: Job, challenger: str, champion: str | None) -> tuple[str, dict[str, Any] | None]:
+    """How the two do on the same rows, in words and in figures; or why they cannot be compared."""
     if champion is None:
-        return True, "there is no champion yet", None
+        return "there is no champion yet", None
     card = registry.model_card(job.workspace, champion)
     if changes := changed_inputs(card, job.config):
-        return True, f"champion {champion} cannot score this configuration ({'; '.join(changes)})", None
+        return f"champion {champion} cannot score this configuration ({'; '.join(changes)})", None
     split = job.held_out[-1]
     period = job.run.splits[split]
     if job.config.dated:
@@ -58,11 +80,10 @@ def _judge(job: Job, challenger: str, champion: str | None) -> tuple[bool, str, 
     )
     fair = ours.labels >= 0
     if not job.config.dated:
-        ids = own_values(job.scored_table, period, ours.rows)["id"].cast(pa.string())
-        held_out_then = read_table(job.workspace.model(champion) / "predictions.parquet", ["id"])["id"]
-        fair &= pc.is_in(ids, held_out_then.cast(pa.string()).combine_chunks()).to_numpy()
+        ids = own_values(job.scored_table, period, ours.rows)["id"]
+        fair &= not_trained_on(job.workspace.model(champion), card, ids)
     if set(ours.labels[fair]) != {0, 1}:
-        return True, f"champion {champion} has trained on the held-out rows, so there is no fair test", None
+        return f"champion {champion} has trained on the held-out rows, so there is no fair test", None
     figures = compare(
         ours.labels[fair], models[0].scores(ours.logits)[fair], models[1].scores(theirs.logits)[fair]
     )
@@ -71,4 +92,4 @@ def _judge(job: Job, challenger: str, champion: str | None) -> tuple[bool, str, 
         f"AP {figures['challenger_ap']:.3f} against {figures['champion_ap']:.3f} for champion {champion}, "
         f"a gain of {low:+.3f} to {high:+.3f}"
     )
-    return high >= 0, reason, figures
+    return reason, figures

@@ -62,4 +62,7 @@ def _members(job: Job) -> DataFrame:
             job.run.end,
         )
         return grouping.transaction_rings(found, edges, risky, nights, config.payments)
-    return grouping.node_rings(tables.read(job, "ingest", "nodes"), edges, risky, nights, config.transactions)
+    nodes = tables.read(job, "ingest", "nodes")
+    if not config.dated:  # A fraud that is held out from the model is confirmed all the same.
+        nodes = nodes.withColumn("known", F.col("label"))
+    return grouping.node_rings(nodes, edges, risky, nights, config.transactions)

@@ -54,11 +54,14 @@ class ShardFiles(Sequence[Shard]):
     """The shards that hold targets of one split. Only that split's labels are handed on.
 
     They come in the `wanted` layout, which is a model's: it may be from an earlier release with fewer
-    features, or know a relation that has no edges tonight.
+    features, or know a relation that has no edges tonight. A table of (row, known) in row order
+    replaces the labels that neighbours read.
     """
 
-    def __init__(self, graph: Output, split: str, wanted: Layout | None = None) -> None:
-        self._split, self._summarised = split, graph.summary["summarised"]
+    def __init__(
+        self, graph: Output, split: str, wanted: Layout | None = None, known: pa.Table | None = None
+    ) -> None:
+        self._split, self._summarised, self._known = split, graph.summary["summarised"], known
         table, stored = graph.folder / "shards", Layout.of(graph.summary)
         features, relations = wanted or stored
         self._features = places_of(features, stored.features)
@@ -92,7 +95,9 @@ class ShardFiles(Sequence[Shard]):
             ["row", "time", "split", "label", "known", "weight", "categories", "neighbours"]
         )
         light = light.sort_by("row").combine_chunks()
-        rows, times, labels, weights = arrays(light, "row", "time", "label", "weight")
+        rows, times, labels, weights, known = arrays(light, "row", "time", "label", "weight", "known")
+        if self._known is not None:
+            known = self._known["known"].to_numpy()[np.searchsorted(self._known["row"].to_numpy(), rows)]
         in_split = pc.equal(light["split"], self._split).fill_null(False).to_numpy()
         targets = np.flatnonzero(in_split & ~np.isnan(weights))
 
@@ -111,13 +116,11 @@ class ShardFiles(Sequence[Shard]):
         )
         shard = whole.with_relations(self._relations)
         if self._summarised:
-            shard = with_summaries(shard, light["known"].to_numpy())
+            shard = with_summaries(shard, known)
         if max(self._edited) >= 0:  # Edits change who sends messages, and no summary.
             edited = whole.with_relations(self._edited)
             shard = replace(shard, offsets=edited.offsets, senders=edited.senders)
-        compromised = (light["known"].to_numpy() == FRAUD) | np.isfinite(
-            shard.numbers[:, self._fraud_by_source]
-        ).any(1)
+        compromised = (known == FRAUD) | np.isfinite(shard.numbers[:, self._fraud_by_source]).any(1)
         return Loaded(shard, rows, times, compromised, rows)
 
 

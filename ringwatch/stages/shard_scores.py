@@ -13,6 +13,7 @@ from ringwatch.stages.predictions import Logits, targets_during
 from ringwatch.stages.shard_files import Loaded, ShardFiles
 from ringwatch.stages.stars import Stars
 from ringwatch_jobs.blocks import Block
+from ringwatch_jobs.schemas import FRAUD
 from ringwatch_jobs.settings import Period
 from ringwatch_models.shard import Array
 
@@ -43,11 +44,13 @@ class ShardScorer:
 
     def load(self, part: Any) -> Loaded:
         loaded = self._shards.load(part) if isinstance(part, int) else self.stars.load(*part)
+        if "split" in self.stars.card["inputs"]:  # An undated fraud is known, even if it is held out.
+            loaded = loaded._replace(compromised=loaded.shard.labels == FRAUD)
         return targets_during(loaded, Period.covering(self.days))
 
     @cached_property
     def _shards(self) -> ShardFiles:
-        return ShardFiles(self.stars.graph, "score", self.model.layout)
+        return ShardFiles(self.stars.graph, "score", self.model.layout, self.stars.own_known_labels())
 
     def __call__(self, part: Any) -> ShardScores | None:
         model, loaded = self.model, self.load(part)

@@ -10,7 +10,9 @@ def require_both_classes(run: Run, counts: dict[str, dict[str, int]], span: Span
     for name in reversed(counts):
         part, remedy = (
             f"The {name} part of the split",
-            "split.column" if run.config.split.column else "labels.id",
+            "split.column"
+            if run.config.split.column
+            else "labels.id; with few labels, try another seed or set split.column",
         )
         if span:
             period = run.splits[name]

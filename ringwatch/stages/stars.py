@@ -16,6 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ringwatch.model_files import Model, load_model
+from ringwatch.model_folder import Card
+from ringwatch.node_parts import known_as_dealt, split_was_dealt
+from ringwatch.registry import model_card
 from ringwatch.stages import reuse
 from ringwatch.stages.job import Job
 from ringwatch.stages.shard_files import FRAUD_BY_SOURCE, Layout, Loaded, features_of, places_of
@@ -25,7 +28,7 @@ from ringwatch_jobs.batches import arrays, matrix, rows_as_bytes, running_total
 from ringwatch_jobs.blocks import Block, BlockTable
 from ringwatch_jobs.schemas import UNKNOWN
 from ringwatch_jobs.settings import Period
-from ringwatch_jobs.storage import Place, S3Path, copy
+from ringwatch_jobs.storage import Place, S3Path, copy, read_table, write_table
 from ringwatch_models.detector import Detector
 from ringwatch_models.settings import LAYERS
 from ringwatch_models.shard import Array, Star
@@ -47,6 +50,18 @@ class Stars:
     def model(self) -> Model:
         return load_model(self.workspace, self.version)
 
+    @cached_property
+    def card(self) -> Card:
+        return model_card(self.workspace, self.version)
+
+    def own_known_labels(self) -> pa.Table | None:
+        """The labels that the model reads, if it was trained on another split of the nodes than today's."""
+        return read_table(self._known_file) if split_was_dealt(self.card) else None
+
+    @property
+    def _known_file(self) -> Place:
+        return self.folder / f"{self.version}-known.parquet"
+
     def __getstate__(self) -> dict[str, Any]:
         """Each executor loads its own model."""
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
@@ -61,6 +76,9 @@ class Stars:
     def prepare(self, job: Job, period: Period, remembering: bool) -> None:
         """Bring up to date the states that it takes to score a period, and the logits that rings remember."""
         if self.graph.summary["summarised"]:
+            if split_was_dealt(self.card):
+                model = self.workspace.model(self.version)
+                write_table(known_as_dealt(model, self.card, job.inputs["ingest"].folder), self._known_file)
             return
         for depth in range(LAYERS if "detector" in self.model.scorers else 0):
             self._update(job, depth, job.run.before(period, LAYERS - depth), depth + 1)

@@ -31,7 +31,10 @@ def test_a_day_keeps_its_first_model_and_never_takes_one_from_its_future(project
     assert (decision["champion"], decision["promoted"]) == (old.name, True)
     assert decision["comparison"]["challenger_ap"] == pytest.approx(metrics["test"]["average_precision"])
     fits = {name: fit["validation_ap"] for name, fit in metrics["fits"].items()}
-    assert not metrics["augmentation"]["kept"] or fits["edited"] > fits["unedited"]
+    kept = "edited" if metrics["augmentation"]["kept"] else "unedited"
+    assert fits["edited"] != fits["unedited"]
+    stored = metrics["comparison"]["validation"]["detector"]["average_precision"]
+    assert stored == pytest.approx(fits[kept])
 
     def versions(*options):
         assert project.run("score", "--date", "2026-02-11", "--to", "2026-02-13", *options) == 0
@@ -96,3 +99,15 @@ def test_a_person_promotes_shadows_and_rolls_back(trained, tmp_path, capsys):
     project.configure(promotion="auto")
     assert statuses("train", "--as-of", LATER) == [[old, "champion"], [new, "withdrawn"]]
     assert project.run("rollback") == project.run("promote", "nonesuch") == 2
+
+
+def test_a_model_of_labels_on_the_wrong_rows_waits_though_the_champion_does_no_better(project):
+    payments, chargebacks = project.read("payments").sort_values("created_at"), project.read("chargebacks")
+    earlier = pd.Series(np.roll(payments.tx_id, 37), payments.tx_id)
+    project.write("chargebacks", chargebacks.assign(tx_id=chargebacks.tx_id.map(earlier))[5:])
+    project.configure(augment={"use": "never"}, detector={"epochs": 1, "stack": "trees"}, max_bad_rows=40)
+    assert project.run("train", "--as-of", LATER) == 0
+    first, second = project.decisions()
+    assert second["comparison"]["gain_interval"][1] > 0
+    assert second["status"] == "waiting"
+    assert f"far below model {first['version']}" in second["reason"]

@@ -1,5 +1,8 @@
 """`graph:` input. Frauds know each other, and nothing else sets them apart."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from projects import Project
 from ringwatch.clock import today
+from ringwatch.workspace import read_json
 
 NODES = 900
 CONFIG = {
@@ -69,6 +73,29 @@ def test_every_node_is_scored_and_the_report_says_what_was_not_done(graph):
     assert "TGEditor was skipped" in metrics["notes"][1]
 
 
+def test_wrong_columns_do_not_replace_the_champion(graph, tmp_path, capsys):
+    project = graph.copy(tmp_path / "project").configure(detector={"epochs": 1, "without": ["edges"]})
+    project.configure(graph={"nodes": CONFIG["graph"]["nodes"] | {"features": ["noise"]}})
+    assert project.run("run") == 2
+    assert "waits for a person" in capsys.readouterr().err
+    first, second = project.decisions()
+    assert (second["status"], second["comparison"]) == ("waiting", None)
+    assert f"far below model {first['version']}" in second["reason"]
+
+
+def test_a_damaged_model_is_refused_until_training_repairs_it(graph, capsys):
+    weights = graph.models()[0] / "weights.safetensors"
+    sound = weights.read_bytes()
+    weights.write_bytes(sound[: len(sound) // 2].ljust(len(sound), b"\0"))
+    assert graph.run("score", "--date", "2026-01-01") == 2
+    assert f"{weights} is damaged" in capsys.readouterr().err
+    weights.unlink()
+    assert graph.run("models") == 0
+    assert f"{weights} is missing" in capsys.readouterr().out
+    assert graph.run("train", "--as-of", "2026-01-01") == 0
+    assert weights.read_bytes() == sound
+
+
 def test_without_edges_nothing_is_learned_and_the_champion_stays(graph, tmp_path):
     project = graph.copy(tmp_path / "project").configure(detector={"without": ["edges"]})
     assert project.run("run") == 0
@@ -106,15 +133,69 @@ def test_one_relation_has_no_edges_tonight_and_another_is_new(graph, tmp_path, c
     )
 
 
-def test_a_graph_with_no_edges_and_a_dealt_split(spark, tmp_path):
-    project = create(tmp_path).configure(
-        split={"column": None, "test": "0d"}, detector={"preset": "gat", "epochs": 2}
-    )
+def monitored(project):
+    assert project.run("monitor") == 0
+    (day,) = read_json(next(project.work.glob("monitor/*")))["days"]
+    return day
+
+
+@pytest.fixture(scope="module")
+def edgeless(shared_spark, tmp_path_factory):
+    """Split by the hash, and with nothing to learn from. `run` trains, and finds no champion."""
+    project = create(tmp_path_factory.mktemp("edgeless"))
+    project.configure(split={"column": None, "test": "0d"}, detector={"preset": "gat", "epochs": 2})
     project.write("edges", project.read("edges").head(0))
-    assert project.run("run") == 0
-    rows = project.metrics()["rows"]
-    assert {part: counts["fraud"] for part, counts in rows.items()} == {"train": 144, "validation": 36}
+    assert project.run("run") == 2
+    return project
+
+
+def test_a_first_model_at_chance_waits_for_a_person(edgeless, tmp_path, capsys):
+    project, reason = edgeless.copy(tmp_path / "project"), "not clearly better than chance"
+    (model,) = project.models()
+    assert (project.run("models"), project.run("score")) == (0, 2)
+    listed, refusal = capsys.readouterr()
+    assert all(reason in text for text in (listed, refusal, (model / "report.html").read_text()))
+    assert f"ringwatch promote {model.name}" in refusal
+    assert project.run("promote") == project.run("score") == 0
     assert project.scores(today()).score.notna().all()
+
+    held_out = pd.read_parquet(model / "predictions.parquet").id
+    assert len(held_out) == pytest.approx(NODES / 5, rel=0.2)
+    # Another seed holds out other nodes, most of which this model has trained on.
+    assert 0 < monitored(project.configure(seed=1))["labelled"] < len(held_out) / 2
+
+
+def test_new_labels_move_no_node_to_another_part(edgeless, tmp_path):
+    project = edgeless.copy(tmp_path / "project")
+    nodes = project.read("nodes")
+    project.write("nodes", nodes.assign(fraud=nodes.fraud | (nodes.index % 7 == 0))[10:])
+    assert project.run("stage", "ingest") == 0
+    before, after = (
+        pd.read_parquet(each.output("ingest").folder / "nodes").set_index("key").split
+        for each in (edgeless, project)
+    )
+    assert after.equals(before[after.index])
+
+
+def test_a_model_of_the_dealt_split_keeps_its_scores_and_its_held_out_nodes(spark, tmp_path):
+    """Release 0.4.0 stored this model, with `skip_compromised`, and these scores."""
+    project = create(tmp_path).configure(split={"column": None})
+    stored = Path(__file__).with_name("formats") / "3-nodes"
+    for folder in ("models", "registry"):
+        shutil.copytree(stored / folder, project.work / folder)
+    assert project.run("score", "--date", "2026-01-01") == 0
+    then, now = pd.read_parquet(stored / "scores.parquet").set_index("id"), project.scores("2026-01-01")
+    pd.testing.assert_series_equal(now.score, then.score, atol=1e-6, rtol=0)
+    nodes = project.read("nodes")
+    frauds = nodes.node[nodes.fraud]
+    assert then.alert[frauds].any()
+    assert not now.alert[frauds].any()
+
+    held_out = pd.read_parquet(project.models()[0] / "predictions.parquet")
+    project.write("nodes", nodes.assign(fraud=nodes.fraud | ~nodes.node.isin(held_out.id)))
+    day = monitored(project)
+    assert (day["labelled"], day["frauds"]) == (len(held_out), held_out.label.sum())
+    assert day["recall"] == held_out.alert[held_out.label == 1].mean()
 
 
 @pytest.mark.parametrize(
@@ -134,3 +215,9 @@ def test_faults(spark, tmp_path, capsys, table, change, words):
     assert project.run("train") == 2
     message = capsys.readouterr().err
     assert all(word in message for word in words), message
+
+
+def test_a_feature_that_is_derived_from_the_label_is_refused(spark, tmp_path, capsys):
+    nodes = CONFIG["graph"]["nodes"] | {"derive": {"noise": "noise + int(fraud)"}}
+    assert create(tmp_path).configure(graph={"nodes": nodes}).run("train") == 2
+    assert "'noise' in graph.nodes.features reads 'fraud'" in capsys.readouterr().err

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ringwatch_jobs import schemas
@@ -17,9 +17,8 @@ from ringwatch_jobs.schemas import FRAUD, GENUINE, UNKNOWN
 from ringwatch_jobs.settings import LabelSettings, TransactionSettings
 
 PARTS = ("train", "validation", "test")
-# Dealt in turn to the shuffled members of each class.
-DEAL = ("train", "validation", "test", "train", "train")
-PILES = 20
+# A node's hash picks one of these.
+FIFTHS = ("train", "validation", "test", "train", "train")
 
 
 def read_node_labels(
@@ -60,19 +59,10 @@ def read_node_labels(
     return records.select("key", "id", "dated", "undated", F.get("parts", 0).alias("part"))
 
 
-def dealt_parts(nodes: DataFrame, records: DataFrame, with_test: bool, seed: int) -> DataFrame:
-    """Set `part` by a seeded split that keeps each class's share of the `records`.
-
-    It depends on the records alone, so the parties that come after training move nobody to another part.
-    """
-    deal = F.lit(["train" if part == "test" and not with_test else part for part in DEAL])
-    label, shuffled = F.col("undated"), F.xxhash64("key", F.lit(seed))
-    # Genuine records are dealt in many piles, so that no one task sorts them all.
-    pile = F.when(label == FRAUD, 0).otherwise(F.pmod(shuffled, F.lit(PILES)))
-    turn = F.row_number().over(Window.partitionBy(label, pile).orderBy(shuffled)) + pile - 1
-    turns = nodes.join(records.select("key", turn.alias("turn")), "key", "left")
-    place = F.pmod(F.coalesce("turn", shuffled), F.lit(len(DEAL))).cast("int")
-    return turns.withColumn("part", F.get(deal, place))
+def hashed_part(with_test: bool, seed: int) -> Column:
+    """A node's part follows from its `key` alone, so no label and no other node ever moves it."""
+    fifths = F.lit(["train" if part == "test" and not with_test else part for part in FIFTHS])
+    return F.get(fifths, F.pmod(F.xxhash64("key", F.lit(seed)), F.lit(len(FIFTHS))).cast("int"))
 
 
 def in_snapshots(nodes: DataFrame, snapshots: Sequence[Snapshot], labels: LabelSettings) -> DataFrame:

@@ -11,7 +11,7 @@ from ringwatch_jobs import schemas
 from ringwatch_jobs.frames import conform
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.table import UserTable
-from ringwatch_jobs.nodes.labels import dealt_parts, in_snapshots, read_node_labels
+from ringwatch_jobs.nodes.labels import hashed_part, in_snapshots, read_node_labels
 from ringwatch_jobs.nodes.snapshots import Snapshot, dated_snapshots
 from ringwatch_jobs.settings import Span
 
@@ -42,7 +42,7 @@ def label_records(job: Job, intake: Intake) -> DataFrame:
 def labelled_nodes(job: Job, nodes: DataFrame, records: DataFrame, span: Span | None) -> DataFrame:
     config, labelled = job.config, nodes.join(records, "key", "left")
     if not (config.dated or config.split.column):
-        labelled = dealt_parts(labelled, records, config.split.test > 0, config.seed)
+        labelled = labelled.withColumn("part", hashed_part(config.split.test > 0, config.seed))
     return in_snapshots(labelled, snapshots(job.run, span), config.labels)
 
 

@@ -29,6 +29,7 @@ from ringwatch_jobs.settings import CsvSettings
 from ringwatch_jobs.storage import Place, entries
 
 MOST_FILES, MOST_GROUPS, MOST_ROWS, MOST_SIBLINGS = 40, 3, 300_000, 12
+LIKE_A_VALUE = re.compile(r"\d{9,}|\d+[-/.]\d+[-/.]\d+|-?\d+[.,]\d\d")
 
 
 class Sample(NamedTuple):
@@ -86,6 +87,8 @@ def _sample(path: Place, files: list[Place], copies: Path) -> Sample:
             and not column.in_folder
             and not pa.types.is_nested(column.type)
         ]
+        if is_csv(file) and (value := next(filter(LIKE_A_VALUE.fullmatch, names), None)):
+            raise InputError(f"{file} has no header row: {value!r} is a value. Export it with one.")
         if len(set(names)) < len(names):
             raise InputError(f"{file} has two columns called {max(names, key=names.count)!r}; rename one.")
         with parquet.open("rb") as opened:
@@ -113,19 +116,15 @@ def _with_numbers(values: pd.Series, delimiter: str | None) -> tuple[pd.Series, 
     if pd.api.types.infer_dtype(values) not in ("string", "mixed", "mixed-integer"):
         return values, None
     texts = values.astype("string").mask(values.isin(forms.NO_VALUE))
-    found = survey(pa.array(texts, pa.string()), delimiter, lambda _: "in the sample")
+    found = survey(pa.array(texts, pa.string()), delimiter or ",", lambda _: "in the sample")
     if found.kind == "long" and texts.notna().all():
         return texts.astype("int64"), None
     is_spoiled = found.mostly == "numbers" and not texts.str.fullmatch(forms.CODE).any()
     if found.kind not in ("long", "whole", "double", "money") and not is_spoiled:
         return texts.astype(object).where(texts.notna(), None), None
     reading = settle(found, lambda: [found], CsvSettings(), "transactions", is_time=False)
-    mark = reading.decimal or "."
-    digits = texts.str.extract(f"({forms.DIGITS})")[0].str.translate(
-        str.maketrans(mark, ".", forms.separators(mark))
-    )
-    sizes = pd.to_numeric(digits, errors="coerce").astype(float)
-    return sizes.mask(texts.str.count(forms.NEGATIVE).fillna(0) > 0, -sizes), reading.number_doubt
+    numbers = forms.as_numbers(forms.present(pa.array(texts, pa.string())), reading.decimal)
+    return pd.Series(numbers.to_numpy(zero_copy_only=False), values.index), reading.number_doubt
 
 
 def _spread(count: int, most: int) -> list[int]:

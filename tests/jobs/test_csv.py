@@ -45,6 +45,7 @@ SAVED = {
     "blank lines": (PLAIN.replace("\n", "\n  \n"), [3, 5]),
     "a comma after the header": (PLAIN.replace("amount", "amount,"), [2, 3]),
     "a comma after each line": (PLAIN.replace("\n", ",\n"), [2, 3]),
+    "notes with no name": (PLAIN.replace("\n", ",\n").replace("-3,", "-3,ask Jo"), [2, 3]),
     "all quoted": ('"' + PLAIN.strip().replace(",", '","').replace("\n", '"\n"') + '"', [2, 3]),
 }
 

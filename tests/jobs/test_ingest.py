@@ -133,6 +133,8 @@ BAD = {
     "rounded id": ({"card": [1.0, 2.0, 2.0**60]}, "column 'card' is a float too large"),
     "no amount": ({"amount": ["1.5", "two", "3"]}, "column 'amount' is not a finite number.*'two' in row 2"),
     "unknown label": ({"fraud": [0, 1, 2]}, "column 'fraud' holds a label in none of.*'2'"),
+    "long value": ({"shop": ["a", "b" * 10_001, "a"]}, "'shop' has a value of more than 10,000 bytes"),
+    "rounded text": ({"card": ["17", "9.0072E+15", "18"]}, "'card' .* a spreadsheet has rounded"),
     "nested column": ({"mcc": [[1], [2], [3]]}, "Column 'mcc' of .* has type list"),
 }
 

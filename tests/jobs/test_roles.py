@@ -1,7 +1,9 @@
 """Each column is read as its role needs: ids as they are written, and times and numbers by one reading."""
 
-from datetime import date
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 from pyspark.sql import functions as F
 
@@ -12,7 +14,7 @@ from ringwatch_jobs.ingest.faults import first_fault
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.table import UserTable
 from ringwatch_jobs.ingest.values import Values
-from ringwatch_jobs.settings import NodeTable
+from ringwatch_jobs.settings import NodeTable, TransactionSettings
 
 
 def save(file, delimiter=";", **columns):
@@ -47,12 +49,13 @@ def test_numbers_as_people_write_them(spark, tmp_path):
         "brackets": ["1,234.50", "(3.25)", "($3.25)"],
         "swiss": ["CHF 1'234.50", "-3.25", "-3.250"],
         "french": ["1\u202f234,5", "-3,25", "-3,250"],
+        "per_cent": ["1234.5%", "-3.25 %", "\u20133.25%"],
         "exponents": ["1.2345E3", "-3.25", "-325e-2"],
     }
     path = save(tmp_path / "a.csv", **columns)
     expected = {name: [1234.5, -3.25, -3.25] for name in columns}
     assert read(spark, path, columns, Values.number) == expected
-    assert read(spark, path, columns, Values.feature_number) == expected
+    assert read(spark, write(tmp_path / "a.parquet", **columns), columns, Values.feature_number) == expected
 
 
 def test_times_that_the_values_settle_and_those_with_a_format(spark, tmp_path):
@@ -79,11 +82,59 @@ def test_an_abbreviation_is_no_zone_unless_it_is_the_configured_one(spark, tmp_p
     assert read(spark, path, times, in_london, times) == {"bare": [None], "other": [None]}
 
 
+def test_sql_sees_the_time_that_the_format_gives(spark, tmp_path):
+    path = save(tmp_path / "a.csv", at=["2026-05-13 13:00 BST", "2026-05-13 14:00 BST"], card=[1, 2])
+    keys = {"time": "at", "source": "card", "target": "card", "timezone": "Europe/London"}
+    settings = TransactionSettings(path=path, time_format="%Y-%m-%d %H:%M %Z", where="hour(at) = 12", **keys)
+    table = UserTable(Intake(spark, tmp_path / "_copies"), settings, "t", {"card": "t.source"})
+    rows = table.select(lambda columns: [columns["card"].column, first_fault().alias("fault")]).collect()
+    assert [row.line for row in rows] == [2]
+
+
+def test_int96_times_are_instants_or_the_local_clock_as_their_writer_meant(spark, tmp_path):
+    old = {"use_deprecated_int96_timestamps": True}
+    noon = datetime(2026, 5, 13, 12)
+    write(tmp_path / "in" / "1.parquet", slice(1), old, at=[noon.replace(tzinfo=UTC)] * 3)
+    write(tmp_path / "in" / "2.parquet", slice(1), old, at=[noon.replace(hour=13)] * 3)
+    assert read(spark, tmp_path / "in", ["at"], in_london) == {"at": [str(noon)] * 2}
+
+    silent = write(tmp_path / "silent.parquet", slice(1), old | {"store_schema": False}, at=[noon] * 3)
+    with pytest.raises(InputError, match=r"INT96 times.*cast\(at AS timestamp_ntz\)"):
+        read(spark, silent, ["at"], in_london)
+    derive = {"utc": "cast(at AS timestamp)", "at": "cast(at AS timestamp_ntz)"}
+    assert read(spark, silent, derive, in_london, derive=derive) == {
+        "utc": [str(noon)],
+        "at": [str(noon.replace(hour=11))],
+    }
+
+
+def test_parquet_that_spark_cannot_read_by_itself(spark, tmp_path):
+    amounts = [78.01, -3.0, 0.0]
+    wide = pa.array([Decimal(str(amount)) for amount in amounts], pa.decimal256(76, 38))
+    write(tmp_path / "in" / "1.parquet", amount=wide)
+    write(tmp_path / "in" / "2.parquet", options={"compression": "brotli"}, amount=amounts)
+    split = {"use_dictionary": False, "use_byte_stream_split": ["amount"], "row_group_size": 1}
+    write(tmp_path / "in" / "3.parquet", options=split, amount=amounts)
+    write(tmp_path / "in" / "4.parquet", amount=pa.array([1.5, 2, 3], pa.float16()))
+    assert read(spark, tmp_path / "in", ["amount"], Values.number) == {"amount": [*amounts * 3, 1.5, 2, 3]}
+
+    path = write(tmp_path / "a.parquet", slice(1), day=[date(2026, 5, 13)] * 3, clock=[time(13, 0, 41)] * 3)
+    derive = {"at": "concat(day, ' ', clock)"}
+    assert read(spark, path, derive, in_london, derive=derive) == {"at": ["2026-05-13 12:00:41"]}
+
+
 def test_a_file_takes_the_reading_that_the_others_show(spark, tmp_path):
     save(tmp_path / "in" / "1.csv", at=["02/03/2026"], amount=["1.234"])
     save(tmp_path / "in" / "2.csv", at=["13/03/2026"], amount=["0,5"])
     found = read(spark, tmp_path / "in", ["at", "amount"], lambda values: values.typed().column)
     assert found == {"at": [date(2026, 3, 2), date(2026, 3, 13)], "amount": [1234, 0.5]}
+
+
+def test_a_value_that_does_not_fit_the_key_is_not_read_in_another_way(spark, tmp_path):
+    path = save(tmp_path / "a.csv", at=["03/13/2026", "01/02/2026"], amount=["1,5", "2"])
+    keys = {"csv": {"day_first": True, "decimal": "."}}
+    assert read(spark, path, ["at"], in_london, {"at": None}, **keys) == {"at": [None, "2026-02-01 00:00:00"]}
+    assert read(spark, path, ["amount"], Values.number, **keys) == {"amount": [None, 2]}
 
 
 def test_ids_links_and_kept_columns_are_never_spelled_anew(spark, tmp_path):
@@ -153,8 +204,8 @@ def test_placeholders_can_be_declared_missing(spark, tmp_path):
         "limit": [None, "2.5", "0", None, "2.5", "0.0"],
         "email": [None, "a@b", "-1"] * 2,
     }
-    with pytest.raises(InputError, match=r"'devise', which t\.missing names. Did you mean 'device'"):
-        read(spark, tmp_path / "in", columns, Values.text, missing={"devise": [-1]})
+    with pytest.raises(InputError, match=r"'devise', which transactions\.missing .*mean 'device'"):
+        ingest(spark, write(tmp_path / "a.parquet"), missing={"devise": [-1]})
 
 
 def test_labels_and_attributes_take_a_time_format_and_ask_for_one(spark, tmp_path):

@@ -90,6 +90,13 @@ def test_a_file_of_a_few_rows(tmp_path):
     assert (found.source, found.target) == ("customer", "merchant")
 
 
+@pytest.mark.parametrize("written", ["%Y-%m-%d %H:%M", "%d.%m.%Y", "%s"])
+def test_a_row_of_values_is_not_taken_for_the_header(tmp_path, capsys, written):
+    PAYMENTS.to_csv(tmp_path / "a.csv", header=False, index=False, date_format=written)
+    assert status("init", tmp_path / "a.csv", "-o", tmp_path / "a.yaml") == 2
+    assert "has no header row" in capsys.readouterr().err
+
+
 @contextmanager
 def without_privileges():
     """Root may list any folder."""

@@ -32,7 +32,7 @@ def convert_csv(file: Place, encoding: str, section: str, target: Place) -> None
             first = list(islice(lines, FIRST_LINES))
             delimiter = max(",;\t|", key=lambda delimiter: _evenness(first, delimiter))
             header, rows = _split_header(file, _rows(file, chain(first, lines), delimiter))
-            _write(header, _of_one_width(file, header, rows), delimiter, target)
+            _write(_named(header), _of_one_width(file, header, rows), delimiter, target)
     except UnicodeError as error:
         raise InputError(
             f"{file} is not {encoding} text ({error}); save it as UTF-8, or set {section}.csv.encoding."
@@ -72,21 +72,23 @@ def _split_header(file: Place, rows: Iterator[Row]) -> tuple[list[str], Iterator
     header = [name.strip() for name in first[at][1]]
     if len(header) > MOST_COLUMNS:
         raise InputError(f"{file} has {len(header):,} columns; keep at most {MOST_COLUMNS:,}.")
-    while not header[-1]:
-        header.pop()
     return header, chain(first[at + 1 :], rows)
 
 
 def _of_one_width(file: Place, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
-    """The rows may end in empty fields that the header lacks, if all do."""
-    named, width = len(header), None
+    """The header may end in empty fields that all the rows lack, or the other way round."""
+    named, most, width = len(_named(header)), len(header), None
     for line, cells in rows:
         width = width or max(len(cells), named)
-        if len(cells) != width or (width > named and "".join(cells[named:]).strip()):
+        if len(cells) != width or (width > most and "".join(cells[most:]).strip()):
             raise InputError(
                 f"Line {line} of {file} has {len(cells)} fields, and the header has {named}; mend it."
             )
         yield line, cells
+
+
+def _named(header: list[str]) -> list[str]:
+    return header[: max(at for at, name in enumerate(header) if name) + 1]
 
 
 def _write(header: list[str], rows: Iterator[Row], delimiter: str, target: Place) -> None:

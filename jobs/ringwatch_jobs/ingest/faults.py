@@ -30,7 +30,7 @@ def unreadable_time(values: Values, micros: Column, optional: bool = False) -> C
     is_empty = values.without_na().text().isNull()
     how = (
         "use a timestamp, ISO text such as 2026-03-01T10:00:00 or numbers in transactions.time_unit, "
-        "or set time_format beside the column's key"
+        "or set time_format beside the column's key, with %Z for a zone's abbreviation"
     )
     if len(values.reading.formats) == 1:
         how = f"it does not fit time_format {values.reading.formats[0]!r}"

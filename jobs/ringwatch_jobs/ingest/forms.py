@@ -1,10 +1,12 @@
 """How people write numbers and times, as patterns that Arrow and Spark read alike."""
 
 import re
+from collections.abc import Collection
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 # What R, pandas and spreadsheets write for a missing value. In this case only: Nan is also a name.
 NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "none")
@@ -17,10 +19,13 @@ PLAIN_NUMBER = r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*"
 # Telephone numbers and IP addresses only look like numbers. A leading zero or a sixteenth digit shows a code.
 NO_NUMBER = r"\+[\d ]+|\d+(\.\d+){3}"
 CODE = r"-?(0\d|\d{16}).*|" + NO_NUMBER
-SPACE, MINUS = "[ \xa0\u202f]", "[-\u2212]"
-CURRENCY = "[A-Z]{0,2}[$€£¥₹₩₽₺₪₦฿₫₱₴]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|MXN|SEK|NOK|DKK|PLN|kr|zł"
+SPACE, MINUS = "[ \xa0\u202f]", "[-\u2013\u2212]"
+UNIT = (
+    "[A-Z]{0,2}[$€£¥₹₩₽₺₪₦฿₫₱₴]|kr|zł|Kč|%|"
+    "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SGD|HKD|BRL|MXN|ZAR|AED|SEK|NOK|DKK|PLN|CZK|HUF|TRY"
+)
 # Within `money`.
-DIGITS, NEGATIVE = r"[.,]?\d(.*\d)?", rf"^\D*({MINUS}|\()|{MINUS}\D*$"
+DIGITS, NEGATIVE = r"[.,]?\d(?:.*\d)?", rf"^\D*({MINUS}|\()|{MINUS}\D*$"
 
 ISO_DATE = r"\d{4}-\d\d-\d\d"
 ISO_CLOCK = ISO_DATE + r"[T ]\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -41,6 +46,17 @@ def whole(pattern: str) -> str:
     return f"^({pattern})$"
 
 
+def matches(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(texts, whole(pattern))
+
+
+def present(texts: pa.Array, missing: Collection[str] = ()) -> pa.Array:
+    """Null for blank text, `NO_VALUE` and the user's `missing` values."""
+    texts = pc.utf8_trim_whitespace(texts)
+    is_declared = pc.is_in(pc.utf8_lower(texts), pa.array(["", *missing]))
+    return pc.if_else(pc.or_(is_declared, pc.is_in(texts, pa.array(NO_VALUE))), None, texts)
+
+
 def separators(decimal: str) -> str:
     """What may stand between thousands."""
     return ("." if decimal == "," else ",") + "'\u2019 \xa0\u202f"
@@ -53,9 +69,30 @@ def number(decimal: str) -> str:
 
 
 def money(decimal: str) -> str:
-    """A `number` that may have a currency, and a minus before it, after it or as brackets."""
-    unit, digits = f"({SPACE}*({CURRENCY}))?{SPACE}*", number(decimal)
+    """A `number` that may have a `UNIT`, and a minus before it, after it or as brackets."""
+    unit, digits = f"({SPACE}*({UNIT}))?{SPACE}*", number(decimal)
     return rf"{unit}(({MINUS}|\+)?{unit}{digits}|{digits}{unit}{MINUS}|\({unit}{digits}{unit}\)){unit}"
+
+
+def cast(texts: pa.Array, wanted: pa.DataType) -> pa.Array:
+    if pa.types.is_timestamp(wanted):  # Arrow would refuse nanoseconds.
+        texts = pc.replace_substring_regex(texts, r"(\.\d{6})\d+", r"\1")
+    return texts.cast(wanted)
+
+
+def as_numbers(texts: pa.Array, decimal: str | None) -> pa.Array:
+    """Null where a value is neither a plain number nor `money`."""
+    plain = pc.if_else(matches(texts, PLAIN_NUMBER), texts, None).cast(pa.float64())
+    if decimal != "," and plain.null_count == texts.null_count:
+        return plain
+    written = []
+    for mark in decimal or ".,":
+        amounts = pc.if_else(matches(texts, money(mark)), texts, None)
+        digits = pc.struct_field(pc.extract_regex(amounts, f"(?P<digits>{DIGITS})"), 0)
+        digits = pc.replace_substring_regex(digits, f"[{separators(mark)}]", "")
+        size = pc.replace_substring(digits, mark, ".").cast(pa.float64())
+        written.append(pc.if_else(pc.match_substring_regex(amounts, NEGATIVE), pc.negate(size), size))
+    return pc.coalesce(*written, plain) if decimal == "," else pc.coalesce(plain, *written)
 
 
 def date_formats(day_first: bool) -> tuple[str, ...]:

@@ -30,7 +30,7 @@ def readable(
         write = partial(_rewrite, file)
     else:
         return file
-    return cached(file, csv.encoding, copies, ".parquet", write, _if_whole)
+    return cached(file, csv.encoding, copies, ".parquet", write, if_whole)
 
 
 def cached(
@@ -56,7 +56,7 @@ def cached(
     return read(made)
 
 
-def _if_whole(copy: Place) -> Place:
+def if_whole(copy: Place) -> Place:
     read_footer(copy)
     return copy
 
@@ -64,12 +64,17 @@ def _if_whole(copy: Place) -> Place:
 def _is_beyond_spark(footer: pq.FileMetaData, names: Collection[str]) -> bool:
     """Brotli, split byte streams, decimals of varying length, and the types that Spark lacks."""
     columns = own_columns(footer)
-    types = [column.type for name in names for column in named(columns, name)]
-    kinds = {(column.physical_type, column.logical_type.type) for column in footer.schema}
+    types = {column.name: column.type for name in names for column in named(columns, name)}
+    leaves = {
+        at: leaf
+        for at, leaf in enumerate(footer.schema)
+        if leaf.path in types or leaf.path.partition(".")[0] in types
+    }
+    kinds = {(leaf.physical_type, leaf.logical_type.type) for leaf in leaves.values()}
     groups = map(footer.row_group, range(footer.num_row_groups))
-    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+    chunks = (group.column(at) for group in groups for at in leaves)
     return (
-        any(_for_spark(stored) != stored for stored in types)
+        any(_for_spark(stored) != stored for stored in types.values())
         or ("BYTE_ARRAY", "DECIMAL") in kinds
         or any(chunk.compression == "BROTLI" or "BYTE_STREAM_SPLIT" in chunk.encodings for chunk in chunks)
     )

@@ -20,7 +20,7 @@ from ringwatch_jobs.ingest.files import (
     stored_columns,
 )
 from ringwatch_jobs.ingest.readable import cached, readable
-from ringwatch_jobs.ingest.survey import Reading, Survey, settle, survey
+from ringwatch_jobs.ingest.survey import Reading, Survey, is_open, settle, survey
 from ringwatch_jobs.settings import LabelSettings, Table
 from ringwatch_jobs.storage import Place
 
@@ -48,12 +48,14 @@ class Readings:
         self._names, self._numbers, self._times = names, numbers, times
         self._surveys: Callable[[Place], dict[str, Survey]] = cache(self._survey_file)
         self._in_all_files = cache(self._survey_column)
+        self.columns = cache(partial(stored_columns, root=settings.path))
 
-    def of(self, file: Place, name: str) -> Reading:
-        own, time_format = self._surveys(file).get(name), self._times.get(name)
-        if time_format:
-            return Reading(own and own.delimiter and "string", "dates", formats=(time_format,))
-        if not own:
+    def of(self, file: Place, name: str, stored: Stored) -> Reading:
+        if time_format := self._times.get(name):
+            return Reading(
+                "string" if is_csv(file) and not stored.in_folder else None, formats=(time_format,)
+            )
+        if not (own := self._surveys(file).get(name)):
             return Reading()
         others = partial(self._in_all_files, name)
         return settle(own, others, self._settings.csv, self._section, name in self._times)
@@ -63,17 +65,12 @@ class Readings:
         return [found[name] for found in surveys if name in found]
 
     def _survey_file(self, file: Place) -> dict[str, Survey]:
-        names = (
-            self._names
-            if is_csv(file)
-            else [name for name in self._names if name in {*self._numbers, *self._times}]
-        )
-        if not names:
-            return {}
+        names = self._names
         if not is_csv(file):
             # Parquet may be large, so it is read on only if its first rows leave a question.
+            names = [name for name in names if name in self._numbers or name in self._times]
             first = self._survey_rows(file, names, FIRST_ROWS)
-            if not any({"1,234", "1.234", "local date"} & found.signs.keys() for found in first.values()):
+            if not any(is_open(found, name in self._times) for name, found in first.items()):
                 return first
 
         def write(target: Place) -> None:
@@ -87,7 +84,7 @@ class Readings:
 
     def _survey_rows(self, file: Place, names: Collection[str], most: int | None) -> dict[str, Survey]:
         parquet = readable(file, self._settings.csv, self._section, self._copies) if is_csv(file) else file
-        stored, surveys = stored_columns(file, parquet, self._root), {}
+        stored, surveys = self.columns(file, parquet), {}
         delimiter = read_footer(parquet).metadata[DELIMITER].decode() if is_csv(file) else None
         for name in names:
             for column in named(stored, name)[:1]:

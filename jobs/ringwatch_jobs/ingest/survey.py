@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ringwatch_jobs.ingest import forms
+from ringwatch_jobs.ingest.forms import matches
 from ringwatch_jobs.settings import CsvSettings
 
 DATE_PARTS = r"^(?P<first>\d\d?)[-/. ](?P<middle>\d\d?|[A-Za-z]+)[-/. ](?P<last>\d\d|\d{4})\b"
@@ -21,18 +22,18 @@ POINT, COMMA = (f"[-+]?{forms.number(mark)}" for mark in ".,")
 # Each with the pattern that all values must have, and the type that must hold them. The first that fits.
 KINDS = {
     "long": (forms.INTEGER, pa.int64()),
-    "whole": (f"{forms.INTEGER}|{forms.WHOLE_FLOAT}", None),
-    "double": (f"{POINT}|{COMMA}", None),
-    "money": (f"{forms.money('.')}|{forms.money(',')}|{forms.PLAIN_NUMBER}", None),
-    "boolean": ("(?i:true|false)", None),
+    "whole": (f"{forms.INTEGER}|{forms.WHOLE_FLOAT}", pa.float64()),
+    "double": (f"{POINT}|{COMMA}", pa.float64()),
+    "money": (f"{forms.money('.')}|{forms.money(',')}|{forms.PLAIN_NUMBER}", pa.float64()),
+    "boolean": ("(?i:true|false)", pa.bool_()),
     "date": (forms.ISO_DATE, pa.date32()),
-    "timestamp_ntz": (forms.ISO_CLOCK, pa.timestamp("ns")),
-    "timestamp": (forms.ISO_CLOCK + r"(Z|[-+]\d\d(:?\d\d)?)", pa.timestamp("ns", "UTC")),
+    "timestamp_ntz": (forms.ISO_CLOCK, pa.timestamp("us")),
+    "timestamp": (forms.ISO_CLOCK + r"(Z|[-+]\d\d(:?\d\d)?)", pa.timestamp("us", "UTC")),
 }
 
 
 class Survey(NamedTuple):
-    """A column in one file. `kind` is what all its values are, and `mostly` what more than half are.
+    """A column in one file. In CSV `kind` is what all its values are, and `mostly` what more than half are.
 
     `signs` are what bears on its reading, each with an example. `ends` are the first and the last numbers
     of its dates with a two-digit year.
@@ -62,10 +63,13 @@ Others = Callable[[], Collection[Survey]]
 
 def survey(texts: pa.Array, delimiter: str | None, place: Callable[[int], str]) -> Survey:
     """`delimiter` is that of a CSV file, and `place` says where the value at an index is."""
-    counted = pc.value_counts(texts.filter(pc.invert(pc.is_in(texts, pa.array(forms.NO_VALUE)))).drop_null())
+    counted = pc.value_counts(forms.present(texts).drop_null())
     values, counts, signs = counted.field("values"), counted.field("counts"), {}
     if not len(values):
         return Survey("void" if texts.null_count == len(texts) else "string", None, {}, [], delimiter)
+
+    if not pc.any(pc.match_substring_regex(values, r"\d")).as_py():  # Most text can be spared the rest.
+        return Survey(_kind(values, ["boolean"]), None, {}, [], delimiter)
 
     def are_most(found: pa.Array) -> bool:
         return 2 * pc.sum(counts.filter(found), min_count=0).as_py() > pc.sum(counts).as_py()
@@ -74,15 +78,15 @@ def survey(texts: pa.Array, delimiter: str | None, place: Callable[[int], str]) 
         if len(examples := values.filter(found)):
             signs[sign] = f"{examples[0].as_py()!r} {place(pc.index(texts, examples[0]).as_py())}"
 
-    point, comma = (_matches(values, forms.money(mark)) for mark in ".,")
+    point, comma = (matches(values, forms.money(mark)) for mark in ".,")
     mostly, ends, typed = "numbers" if are_most(pc.or_(point, comma)) else None, [], values
     note(".", pc.and_not(point, comma))
     note(",", pc.and_not(comma, point))
     note("1,234", pc.and_(pc.and_(point, comma), pc.match_substring(values, ",")))
     note("1.234", pc.and_(pc.and_(point, comma), pc.match_substring(values, ".")))
-    if mostly and pc.all(_matches(values, forms.DATE_AS_NUMBER)).as_py():
-        note("date as number", point)
-    if not mostly and pc.any(local := _matches(values, forms.LOCAL_DATE)).as_py():
+    if mostly and are_most(spelled := matches(values, forms.DATE_AS_NUMBER)):
+        note("date as number", spelled)
+    if not mostly and pc.any(local := matches(values, forms.LOCAL_DATE)).as_py():
         note("local date", local)
         found = pc.extract_regex(values, DATE_PARTS)
         first, middle, last = (_integers(pc.struct_field(found, at)) for at in range(3))
@@ -92,9 +96,18 @@ def survey(texts: pa.Array, delimiter: str | None, place: Callable[[int], str]) 
         note("either first", pc.and_not(pc.not_equal(first, middle), pc.or_(day_first, month_first)))
         note("short year", short := pc.less(last, 100))
         ends = [pc.unique(end.filter(short)).to_pylist() for end in (first, last)]
-        if are_most(pc.and_not(local, _matches(values, NO_DATE))):
-            mostly, typed = "dates", forms.as_iso(values, forms.date_formats("month first" not in signs))
-    return Survey(_kind(typed), mostly, signs, ends, delimiter)
+        if are_most(pc.and_not(local, matches(values, NO_DATE))):
+            mostly = "dates"
+            typed = (
+                forms.as_iso(values, forms.date_formats("month first" not in signs)) if delimiter else values
+            )
+    return Survey(_kind(typed, KINDS if delimiter else []), mostly, signs, ends, delimiter)
+
+
+def is_open(found: Survey, is_time: bool) -> bool:
+    """Whether more values could change the reading."""
+    is_unmarked = _signs([found], ["1,234", "1.234"]) and not _signs([found], ".,")
+    return bool(is_unmarked) or (is_time and "local date" in found.signs)
 
 
 def settle(own: Survey, others: Others, csv: CsvSettings, section: str, is_time: bool) -> Reading:
@@ -105,9 +118,11 @@ def settle(own: Survey, others: Others, csv: CsvSettings, section: str, is_time:
             advice = "set time_format, such as '%Y%m%d', or save a spreadsheet's day numbers as dates"
             example = own.signs["date as number"]
             return reading._replace(time_doubt=f"numbers that spell dates, such as {example}; {advice}")
-    elif "local date" in own.signs and (is_time or own.mostly == "dates"):
-        is_open = csv.day_first is None or "short year" in own.signs
-        day_first, doubt = _date_order(others() if is_open else [own], csv, section)
+    elif "local date" in own.signs and (is_time or (own.delimiter and own.mostly == "dates")):
+        asks_others = csv.day_first is None or "short year" in own.signs
+        day_first, doubt = _date_order(others() if asks_others else [own], csv, section)
+        if reading.kind and ("month first" if day_first else "day first") in own.signs:
+            reading = reading._replace(kind="string")  # Some values are no dates in this order.
         return reading._replace(formats=forms.date_formats(day_first), time_doubt=doubt)
     return reading
 
@@ -160,19 +175,16 @@ def _signs(surveys: Iterable[Survey], wanted: Collection[str]) -> dict[str, str]
     return {sign: found.signs[sign] for found in surveys for sign in wanted if sign in found.signs}
 
 
-def _kind(values: pa.Array) -> str:
-    for kind, (pattern, holder) in KINDS.items():
-        if pc.all(_matches(values[:100], pattern)).as_py() and pc.all(_matches(values, pattern)).as_py():
-            if kind in ("whole", "double", "money") and pc.any(_matches(values, forms.CODE)).as_py():
-                break
+def _kind(values: pa.Array, kinds: Iterable[str]) -> str:
+    for kind in kinds:
+        pattern, holder = KINDS[kind]
+        if pc.all(matches(values[:100], pattern)).as_py() and pc.all(matches(values, pattern)).as_py():
+            if holder == pa.float64():
+                return "string" if pc.any(matches(values, forms.CODE)).as_py() else kind
             with suppress(pa.ArrowInvalid):
-                values.cast(holder or values.type)
+                forms.cast(values, holder)
                 return kind
     return "string"
-
-
-def _matches(values: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(values, forms.whole(pattern))
 
 
 def _integers(texts: pa.Array) -> pa.Array:

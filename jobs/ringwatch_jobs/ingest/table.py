@@ -16,15 +16,16 @@ from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.frames import literal_path
 from ringwatch_jobs.ingest.expressions import Expression
 from ringwatch_jobs.ingest.faults import first_fault, too_long
-from ringwatch_jobs.ingest.files import LINE, Stored, find_column, is_csv, list_files, stored_columns
+from ringwatch_jobs.ingest.files import LINE, Stored, find_column, is_csv, list_files
 from ringwatch_jobs.ingest.forms import date_formats
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.ingest.operands import operand
 from ringwatch_jobs.ingest.readable import readable
 from ringwatch_jobs.ingest.readings import Readings
 from ringwatch_jobs.ingest.survey import Reading
+from ringwatch_jobs.ingest.typed_copy import TYPED, converted_type, typed_copy
 from ringwatch_jobs.ingest.values import Values
-from ringwatch_jobs.settings import LabelSettings, Table
+from ringwatch_jobs.settings import LabelSettings, Table, TransactionSettings
 from ringwatch_jobs.storage import Place
 
 # Arrow types that Parquet stores like a plainer one, which Spark reads them as.
@@ -95,21 +96,25 @@ class UserTable:
         self._roles = settings.columns | dict(columns)
         self._parquet: dict[Place, Place] = {}
         self._groups: dict[Layout, list[Place]] = defaultdict(list)
-        self._group(settings.path, files or list(list_files(settings.path, f"{section}.path")))
+        self._group(files or list(list_files(settings.path, f"{section}.path")))
 
-    def _group(self, root: Place, files: list[Place]) -> None:
+    def _group(self, files: list[Place]) -> None:
         settings, section, copies = self._settings, self._section, self._intake.copies
         numbers = [name for name in self._wanted if self._has_role(name, NUMBER_ROLES)]
         times = {name: form for name, form in self._times.items() if name not in self._derived}
         readings = Readings(settings, section, copies, self._wanted, numbers, times)
         for file in files:
-            self._parquet[file] = parquet = readable(file, settings.csv, section, copies, self._wanted)
-            self._intake.originals[parquet] = file
-            held = stored_columns(file, parquet, root)
-            stored = tuple(find_column(file, held, name, key) for name, key in self._wanted.items())
-            read_as = tuple(readings.of(file, name) for name in self._wanted)
-            self._groups[Layout(stored, read_as, is_csv(file))].append(file)
-        if len(self._keys) > 1:  # Only the times are read of old files, which may lack newer columns.
+            parquet = readable(file, settings.csv, section, copies, self._wanted)
+            held = readings.columns(file, parquet)
+            stored = {name: find_column(file, held, name, key) for name, key in self._wanted.items()}
+            read_as = {name: readings.of(file, name, column) for name, column in stored.items()}
+            if is_csv(file):
+                own = {column.name: read_as[name] for name, column in stored.items() if not column.in_folder}
+                parquet = typed_copy(parquet, own, settings, copies)
+            self._parquet[file], self._intake.originals[parquet] = parquet, file
+            self._groups[Layout(tuple(stored.values()), tuple(read_as.values()), is_csv(file))].append(file)
+        # Only the times are read of old files, which may lack newer columns.
+        if settings.columns.keys() <= self._keys.keys():
             for name in settings.missing.keys() - settings.derive.keys():
                 find_column(file, held, name, f"{section}.missing")
 
@@ -127,7 +132,13 @@ class UserTable:
 
     def readings(self) -> list[str]:
         """How the stored columns are read, which another file can change. What is cached must follow it."""
-        return sorted({f"{layout.readings}" for layout in self._groups})
+        return sorted(
+            {
+                f"{name} {reading.kind} {reading.mostly} {reading.decimal} {reading.formats[:1]}"
+                for layout in self._groups
+                for name, reading in zip(self._wanted, layout.readings, strict=True)
+            }
+        )
 
     def select(
         self,
@@ -161,9 +172,8 @@ class UserTable:
 
     def _read(self, layout: Layout, files: list[Place]) -> tuple[DataFrame, Columns]:
         stored = dict(zip(self._wanted, layout.stored, strict=True))
-        frame, types = _read_group(
-            self._intake.spark, [self._parquet[file] for file in files], stored, layout.is_csv
-        )
+        parquet = [self._parquet[file] for file in files]
+        frame, types = _read_group(self._intake.spark, parquet, list(self._wanted), layout)
         found = {}
         for name, reading in zip(stored, layout.readings, strict=True):
             if stored[name].no_zone:
@@ -183,10 +193,16 @@ class UserTable:
         return frame, {name: _checked(found[name], files[0], self._intake.on_calendar) for name in names}
 
     def _stored_values(self, name: str, stored: pa.DataType, reading: Reading) -> Values:
-        values = self._without_missing(Values(name, stored, _column(_hidden(name, "stored")), reading))
-        if reading.kind == "long":  # Plain integers lose nothing by this, whatever their role.
-            return replace(values, stored=pa.int64(), column=values.without_na().column.try_cast("long"))
-        return replace(values, stored=pa.null(), column=F.lit(None)) if reading.kind == "void" else values
+        zone = self._settings.timezone if isinstance(self._settings, TransactionSettings) else "UTC"
+        values = Values(name, stored, _column(_hidden(name, "stored")), reading, zone)
+        if reading.kind == "void":
+            return Values(name, pa.null(), F.lit(None))
+        if kind := converted_type(reading):
+            converted = Values(name, kind, _column(_hidden(name, "typed")))
+            # Plain integers lose nothing as numbers, whatever their role.
+            is_exact = reading.kind == "long"
+            values = replace(converted, reading=reading) if is_exact else replace(values, converted=converted)
+        return self._without_missing(values)
 
     def _without_missing(self, values: Values) -> Values:
         missing = self._settings.missing_in(values.name)
@@ -226,12 +242,16 @@ def _zone_question(name: str, file: Place) -> str:
 
 
 def _read_group(
-    spark: SparkSession, files: list[Place], stored: dict[str, Stored], has_lines: bool
+    spark: SparkSession, files: list[Place], names: list[str], layout: Layout
 ) -> tuple[DataFrame, dict[str, pa.DataType]]:
-    fields, types = [T.StructField(LINE, T.LongType())] * has_lines, {}
-    line = F.col(LINE) if has_lines else F.col("_metadata.row_index") + 1
+    fields, types = [T.StructField(LINE, T.LongType())] * layout.is_csv, {}
+    line = F.col(LINE) if layout.is_csv else F.col("_metadata.row_index") + 1
     columns = [F.col("_metadata.file_path").alias(FILE), line.alias(LINE)]
-    for name, (own_name, declared, in_folder, folder_value, _) in stored.items():
+    for name, stored, reading in zip(names, layout.stored, layout.readings, strict=True):
+        own_name, declared, in_folder, folder_value, _ = stored
+        if kind := converted_type(reading):
+            fields.append(T.StructField(TYPED + own_name, from_arrow_type(kind, prefer_timestamp_ntz=True)))
+            columns.append(_column(TYPED + own_name).alias(_hidden(name, "typed")))
         plain = pa.binary() if pa.types.is_fixed_size_binary(declared) else READ_AS.get(declared, declared)
         column = _column(own_name)
         if in_folder or plain == pa.null():

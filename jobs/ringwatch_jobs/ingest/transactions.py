@@ -136,9 +136,10 @@ def _own_values(
         if role in common:
             read = partial(Values.typed, money=True)
             values = read(columns[name])
-            is_own = len(table.types(name, read=read)) == 1 and not (
+            is_unread = values.reading.formats or (
                 values.stored == pa.string() and columns[name].reading.kind
             )
+            is_own = len(table.types(name, read=read)) == 1 and not is_unread
             own[role] = values.column if is_own else common[role]
         else:
             alike = (settings.source, settings.target) if role != "id" and settings.shared_ids else (name,)

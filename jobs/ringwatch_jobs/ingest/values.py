@@ -17,11 +17,6 @@ from ringwatch_jobs.ingest.survey import Reading
 MICROS = {"ms": 1000, "us": 1, **UNITS}
 EXACT_INTEGERS = {pa.float32(): 2**24, pa.float64(): 2**53}
 YEARS_1700_TO_2262 = (-8_520_336_000_000_000, 9_214_646_400_000_000)
-TIME_TYPES = {
-    "date": pa.date32(),
-    "timestamp_ntz": pa.timestamp("us"),
-    "timestamp": pa.timestamp("us", "UTC"),
-}
 
 
 def is_number(stored: pa.DataType) -> bool:
@@ -30,12 +25,18 @@ def is_number(stored: pa.DataType) -> bool:
 
 @dataclass(frozen=True)
 class Values:
-    """`on_calendar` says that the transactions have real dates, and do not count from their own start."""
+    """`zone` is that of the column's table, whose abbreviations its text may use.
+
+    `converted` is a CSV column in the type that holds all its values. `on_calendar` says that the
+    transactions have real dates, and do not count from their own start.
+    """
 
     name: str
     stored: pa.DataType
     column: Column
     reading: Reading = field(default_factory=Reading)
+    zone: str = "UTC"
+    converted: "Values | None" = None
     on_calendar: bool = False
 
     def text(self) -> Column:
@@ -79,7 +80,10 @@ class Values:
         """These values are null, in any letter case. A number matches by value, and a date its midnight."""
         spelled = F.regexp_replace(F.lower(F.trim(self.text())), r"(?<=\d)(\.0+|[t ]00:00:00)$", "")
         is_missing = spelled.isin(*missing) | F.lower(F.trim(self.text())).isin(*missing)
-        return replace(self, column=F.when(~is_missing, self.column))
+        converted = self.converted and replace(
+            self.converted, column=F.when(~is_missing, self.converted.column)
+        )
+        return replace(self, column=F.when(~is_missing, self.column), converted=converted)
 
     def without_na(self) -> "Values":
         if not self._is_text:
@@ -88,34 +92,31 @@ class Values:
 
     def typed(self, money: bool = False) -> "Values":
         """A CSV column in the type that holds all its values. `money` also drops currency signs."""
-        kind, mostly = self.reading.kind, self.reading.mostly
-        if not (kind and self._is_text):
+        if self.converted and (money or self.reading.kind != "money"):
+            return self.converted
+        if not (self.reading.kind and self._is_text):
             return self
-        if kind in ("whole", "double") or (money and kind == "money"):
-            return self._as(pa.float64(), self.number())
-        if kind == "boolean":
-            return self._as(pa.bool_(), self.column.try_cast("boolean"))
-        if kind in TIME_TYPES:
-            return self._as(TIME_TYPES[kind], self.without_na()._iso().try_cast(kind))
-        if mostly == "numbers":
-            is_plain = self.column.rlike(whole(f"[-+]?({forms.number('.')}|{forms.number(',')})"))
-            digits = F.when((is_plain | F.lit(money)) & ~self._is_no_number(), self._digits())
-            return self._as(pa.string(), F.coalesce(digits, self.column))
-        return self._as(pa.string(), self._iso()) if mostly == "dates" else self
+        if self.reading.formats:
+            return self._as(pa.string(), self._iso(self.zone))
+        if self.reading.mostly != "numbers":
+            return self
+        is_plain = self.column.rlike(whole(f"[-+]?({forms.number('.')}|{forms.number(',')})"))
+        digits = F.when((is_plain | F.lit(money)) & ~self._is_no_number(), self._digits())
+        return self._as(pa.string(), F.coalesce(digits, self.column))
 
     def number(self) -> Column:
         """Null where the value is not a finite number."""
+        if self.converted:
+            return self.converted.number()
         is_numeric = is_number(self.stored) or pa.types.is_boolean(self.stored)
         return _finite((self.column if is_numeric else self._digits()).try_cast("double"))
 
     def feature_number(self) -> Column:
         """Among words, only a plain number is one."""
-        if not self._is_text or self.reading.kind in ("whole", "double", "money"):
+        if self.converted or not self._is_text:
             return self.number()
         if self.reading.mostly == "numbers":
             return F.when(~self._is_no_number(), self.number())
-        if self.reading.kind == "boolean":
-            return self.typed().number()
         return _finite(_plain_number(self.column).try_cast("double"))
 
     def lost_digits(self) -> Column:
@@ -127,12 +128,13 @@ class Values:
 
     def micros(self, zone: str, unit: str, end_of_day: bool = False) -> Column:
         """Null where the value is no time. A bare date is its day's start, or its last microsecond."""
-        if self.reading.zone_doubt and zone != "UTC":
-            raise InputError(f"Column {self.name!r} has {self.reading.zone_doubt}.")
+        self._refuse(self.reading.zone_doubt if zone != "UTC" else None)
+        self._refuse(self.reading.time_doubt)
+        if self.converted:
+            return replace(self.converted, on_calendar=self.on_calendar).micros(zone, unit, end_of_day)
         if pa.types.is_timestamp(self.stored):
             micros = F.unix_micros(self.column) if self.stored.tz else _local(self.column, zone)
         elif (is_number(self.stored) or self.reading.mostly == "numbers") and not self.reading.formats:
-            self._refuse(self.reading.time_doubt)
             exact = (self._digits() if self._is_text else self.column).try_cast("decimal(29, 9)")
             scaled = exact / 1000 if unit == "ns" else F.try_multiply(exact, F.lit(MICROS[unit]))
             micros = F.floor(scaled).try_cast("long")
@@ -176,7 +178,7 @@ class Values:
         is_open = text.contains(",") & (point != comma)
         return F.coalesce(_plain_number(text), F.when(is_open, None).otherwise(F.coalesce(point, comma)))
 
-    def _iso(self, zone: str = "UTC") -> Column:
+    def _iso(self, zone: str) -> Column:
         self._refuse(self.reading.time_doubt)
         if not self.reading.formats:
             return self.text()

@@ -41,6 +41,7 @@ bench: java install
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/burst.py
 	$(BIN)/python benchmarks/real_tables.py
 	$(BIN)/python benchmarks/handbook.py --data $(DATA)
 	$(BIN)/python benchmarks/features.py --data $(DATA)
@@ -52,6 +53,7 @@ bench-large: java install
 bench-quality: java install
 	$(BIN)/python benchmarks/quality.py --data $(DATA)
 	$(BIN)/python benchmarks/alerts.py --data $(DATA)
+	$(BIN)/python benchmarks/health.py --data $(DATA)
 
 bench-augment: java install
 	PYTHONPATH=benchmarks $(BIN)/python -m augment --data $(DATA)

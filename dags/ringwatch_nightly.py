@@ -6,6 +6,7 @@ make the pool `ringwatch_gpu` with two slots.
 
 import json
 import os
+import re
 import shlex
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
@@ -16,10 +17,13 @@ from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOpe
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.sensors.bash import BashSensor
-from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, Param, TaskGroup, task
+from airflow.sdk import DAG, Asset, BaseOperator, CronDataIntervalTimetable, Param, TaskGroup, chain, task
+from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.log import mask_secret
 
 from ringwatch.cli import NOT_YET
 from ringwatch.config import load_config
+from ringwatch.health.alarms import of_night
 from ringwatch.schedule import why_retrain
 from ringwatch.stages import stages_of
 from ringwatch.workspace import Workspace
@@ -34,9 +38,18 @@ SCORES = Asset(name="ringwatch_scores")
 ON_GPU: dict[str, Any] = {"pool": "ringwatch_gpu", "queue": "ringwatch_gpu"}
 POLLING: dict[str, Any] = {"mode": "reschedule", "poke_interval": timedelta(microseconds=NIGHTLY.poll)}
 FINISHED = ("success", "skipped", "failed", "upstream_failed")
+CREDENTIAL = re.compile(r"secret|passw|token|credential|[._](sas|key|pwd)\b|(access|api|private)_?key", re.I)
 
 # Without a connection the operator would submit to YARN, whatever the configuration says.
 os.environ["AIRFLOW_CONN_RINGWATCH_SPARK"] = json.dumps({"conn_type": "spark", "host": CONFIG.spark.master})
+
+# The operator logs its command line. Each job takes the credentials from the configuration file instead.
+SUBMITTED_CONF = {
+    key: value for key, value in launch_conf(CONFIG.spark_settings).items() if not CREDENTIAL.search(key)
+}
+for value in SUBMITTED_CONF.values():
+    for password in re.findall(r"://[^/@:]*:([^/@]+)@", str(value)):
+        mask_secret(password)
 
 
 def day_of(chosen: str | None, dag_run: Any) -> date:
@@ -46,8 +59,12 @@ def day_of(chosen: str | None, dag_run: Any) -> date:
     if (logical := dag_run.logical_date) is None:
         return dag_run.run_after.astimezone(ZoneInfo(ZONE)).date() - timedelta(days=1)
     # Airflow reads a date typed without a zone as midnight UTC, which west of Greenwich is the day before.
-    typed = logical.astimezone(UTC)
-    return typed.date() if typed.time() == time() else logical.astimezone(ZoneInfo(ZONE)).date()
+    if (typed := logical.astimezone(UTC)).time() == time():
+        return typed.date()
+    # The Trigger button fills in the present moment, whose day has not ended.
+    local = logical.astimezone(ZoneInfo(ZONE))
+    is_present = abs(dag_run.run_after - logical) < timedelta(hours=1) and local.time() != time()
+    return local.date() - timedelta(days=1) if is_present else local.date()
 
 
 def run_stage(name: str, engine: str, *options: str) -> BaseOperator:
@@ -59,7 +76,7 @@ def run_stage(name: str, engine: str, *options: str) -> BaseOperator:
             conn_id="ringwatch_spark",
             application=str(SUBMIT),
             application_args=[name, "-c", str(CONFIG_FILE), *options, DAY],
-            conf=launch_conf(CONFIG.spark_settings),
+            conf=SUBMITTED_CONF,
         )
     # Values go through the environment, so the shell never reads them as commands.
     return BashOperator(
@@ -75,8 +92,8 @@ def chain_stages(group: str, kind: str, *options: str) -> dict[str, BaseOperator
     stages = stages_of(CONFIG, kind).values()
     with TaskGroup(group):
         tasks = {stage.name: run_stage(stage.name, stage.engine, *options) for stage in stages}
-    for stage in stages:
-        tasks[stage.name].set_upstream([tasks[need] for need in stage.needs if need in tasks])
+    # The stages of a run take turns at its lock, and one that waited for it would hold a slot meanwhile.
+    chain(*tasks.values())
     return tasks
 
 
@@ -96,7 +113,20 @@ def announce_scores(day: str, outlet_events: Any = None) -> None:
     outlet_events[SCORES].extra = {
         "day": day,
         "path": str(Workspace(CONFIG.workspace).scores(date.fromisoformat(day))),
+        "alarms": open_alarms(day),
     }
+
+
+@task
+def check_input(day: str) -> None:
+    if alarms := open_alarms(day):
+        raise AirflowFailException(
+            f"The scores are published, but the input looks broken. {' '.join(alarms)}"
+        )
+
+
+def open_alarms(day: str) -> list[str]:
+    return [alarm.text for alarm in of_night(Workspace(CONFIG.workspace), date.fromisoformat(day))]
 
 
 with DAG(
@@ -126,7 +156,7 @@ with DAG(
         **POLLING,
     )
     training = chain_stages("training", "train", "--as-of")
-    scoring = chain_stages("scoring", "score", *empty, "--date")
+    scoring = chain_stages("scoring", "score", *empty, "--hold", "--date")
     waited = wait_for_training()
 
     arrived >> decide_to_train(DAY) >> training["ingest"]
@@ -137,6 +167,10 @@ with DAG(
         >> EmptyOperator(task_id="take_champion", trigger_rule="all_done")
         >> scoring["score"]
     )
-    scoring["score"] >> [announce_scores(DAY), run_stage("monitor", "spark", *empty, "--date")]
+    scoring["page"] >> [
+        announce_scores(DAY),
+        check_input(DAY),
+        run_stage("monitor", "spark", *empty, "--date"),
+    ]
     # A run is red if one of its last tasks is, so a training that was late needs one of its own.
     waited >> EmptyOperator(task_id="check_training_was_on_time")

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ringwatch.api import Trained, score, train
     from ringwatch.config import Config, load_config
-    from ringwatch.errors import DataError, InputError
+    from ringwatch.errors import DataError, InputAlarm, InputError
 
-__all__ = ["Config", "DataError", "InputError", "Trained", "load_config", "score", "train"]
-_MODULES = {"Config": "config", "load_config": "config", "DataError": "errors", "InputError": "errors"}
+__all__ = ["Config", "DataError", "InputAlarm", "InputError", "Trained", "load_config", "score", "train"]
+_MODULES = dict.fromkeys(("Config", "load_config"), "config")
+_MODULES |= dict.fromkeys(("DataError", "InputAlarm", "InputError"), "errors")
 
 
 def __getattr__(name: str) -> Any:

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
 from ringwatch import pipeline, source
 from ringwatch.clock import day_period, describe, parse_time, today
-from ringwatch.config import Config
+from ringwatch.config import Config, load_config
 from ringwatch.console import console
 from ringwatch.errors import InputError
+from ringwatch.health.alarms import raise_alarms
 from ringwatch.runs import Run, scoring_run, training_run
 from ringwatch.workspace import Workspace, read_json
 from ringwatch_jobs.storage import Place, dataset
@@ -27,9 +29,12 @@ class Trained(NamedTuple):
 
 
 def train(
-    config: Config, as_of: str | date | datetime | None = None, spark: "SparkSession | None" = None
+    config: Config | Path | str,
+    as_of: str | date | datetime | None = None,
+    spark: "SparkSession | None" = None,
 ) -> Trained:
     """Train, evaluate and put to the gate. Nothing from `as_of` on is read; by default, everything is."""
+    config = _loaded(config)
     with _using(spark, config):
         run = run_as_of(config, str(as_of or ""))
         console.print(f"Training as of {describe(run.end, run.zone)}")
@@ -39,7 +44,7 @@ def train(
 
 
 def score(
-    config: Config,
+    config: Config | Path | str,
     day: str | date,
     to: str | date | None = None,
     spark: "SparkSession | None" = None,
@@ -49,14 +54,23 @@ def score(
 ) -> pa.Table:
     """Export a day's scores, rings and page, or those of a range; gives the scores.
 
-    With `model`, a shadow export.
+    With `model`, a shadow export. If the input looks broken, it publishes and then raises `InputAlarm`.
     """
+    config = _loaded(config)
     first, last = (date.fromisoformat(str(end)) for end in (day, to or day))
     run = scoring_run(config, first, last, allow_empty, use_champion, model)
     with _using(spark, config):
-        pipeline.run_all(run)
+        made = pipeline.run_all(run)
     exports = (Workspace(config.workspace).scores(day, model) for day in run.days)
-    return pa.concat_tables((dataset(export).to_table() for export in exports), promote_options="permissive")
+    scores = pa.concat_tables(
+        (dataset(export).to_table() for export in exports), promote_options="permissive"
+    )
+    raise_alarms(made["shadow" if model else "score"].summary["alarms"], scores)
+    return scores
+
+
+def _loaded(config: Config | Path | str) -> Config:
+    return config if isinstance(config, Config) else load_config(config)
 
 
 def run_as_of(config: Config, as_of: str | None, rescan: bool = True) -> Run:

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from ringwatch.errors import USER_FAULTS
+from ringwatch.errors import USER_FAULTS, InputAlarm
 
+INPUT_ALARM = 3
 NOT_YET = 75  # EX_TEMPFAIL
 
 app = typer.Typer(
@@ -106,6 +107,17 @@ def score(
 
 
 @app.command()
+def accept(
+    config_file: ConfigFile,
+    day: Day,
+    last: LastDay = None,
+    lasting: Annotated[bool, typer.Option("--lasting", help="Accept the like on later days too.")] = False,
+) -> None:
+    """Accept a day's alarms as a known change of the input."""
+    _call("accept", config_file, day, last, lasting)
+
+
+@app.command()
 def explain(
     config_file: ConfigFile, day: Day, row: Annotated[str, typer.Option("--id", help="As in the export.")]
 ) -> None:
@@ -165,9 +177,15 @@ def stage(
     last: LastDay = None,
     allow_empty: AllowEmpty = False,
     use_champion: UseChampion = False,
+    hold: Annotated[
+        bool,
+        typer.Option(
+            "--hold", help="Publish only once scores, rings and page are all ready; never exit with 3."
+        ),
+    ] = False,
 ) -> None:
     """Run one stage of training or, with --date, of scoring."""
-    _call("stage", config_file, name, as_of, first, last, allow_empty, use_champion)
+    _call("stage", config_file, name, as_of, first, last, allow_empty, use_champion, hold)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -175,6 +193,9 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         app(arguments, prog_name="ringwatch")
+    except InputAlarm as alarm:
+        print(f"Alarm: {alarm}", file=sys.stderr)
+        sys.exit(INPUT_ALARM)
     except USER_FAULTS as fault:
         print(f"Error: {fault}", file=sys.stderr)
         sys.exit(2)

@@ -4,10 +4,12 @@ from dataclasses import replace
 from datetime import date
 
 from ringwatch import api, display, pipeline, registry, schedule
-from ringwatch.clock import from_micros, today
+from ringwatch.clock import day_period, from_micros, today
 from ringwatch.config import Config
 from ringwatch.console import console
-from ringwatch.errors import InputError
+from ringwatch.errors import InputAlarm, InputError, UnhealthyTrainingInput
+from ringwatch.health import alarms
+from ringwatch.health.verdicts import require_healthy
 from ringwatch.runs import monitoring_run, scoring_run
 from ringwatch.stages import STAGES, stages_of
 from ringwatch.stages.split_checks import require_both_classes
@@ -18,7 +20,17 @@ from ringwatch_jobs.settings import Span
 
 def run(config: Config) -> None:
     day = today() if config.graph else from_micros(pipeline.current_span(config).last, config.zone).date()
-    train(config, str(day))
+    try:
+        train(config, str(day))
+    except UnhealthyTrainingInput as refusal:
+        workspace = Workspace(config.workspace)
+        if not registry.can_score(
+            workspace, registry.champion(workspace, day_period(day, config.zone).start), config
+        ):
+            raise
+        console.print(f"{refusal}\nThe champion scores the day.")
+        score(config, day)
+        raise InputAlarm(f"The scores are published, but no new model was trained. {refusal}") from refusal
     score(config, day)
 
 
@@ -39,8 +51,14 @@ def score(
         raise InputError("Give the day to score with --date.")
     scoring = scoring_run(config, first or today(), last, allow_empty, use_champion, model)
     console.print("Scoring " + " to ".join(map(str, sorted({scoring.days[0], scoring.days[-1]}))))
-    pipeline.run_all(scoring)
+    made = pipeline.run_all(scoring)
     display.show_exports(scoring)
+    alarms.raise_alarms(made["shadow" if model else "score"].summary["alarms"])
+
+
+def accept(config: Config, first: date, last: date | None, lasting: bool) -> None:
+    for alarm in alarms.accept(Workspace(config.workspace), first, last or first, lasting):
+        console.print(f"Accepted for {alarm.day}{' and from then on' * lasting}: {alarm.text}")
 
 
 def check(config: Config, as_of: str | None) -> None:
@@ -48,9 +66,11 @@ def check(config: Config, as_of: str | None) -> None:
     outputs = pipeline.run_all(replace(training, kind="check", name=training.name.replace("train", "check")))
     ingested, found = outputs["ingest"].summary, outputs["profile"].summary
     display.show_profile(config, ingested, found)
-    require_both_classes(training, ingested["splits"], Span(*ingested["span"]) if config.dated else None)
+    span = Span(*ingested["span"]) if ingested["span"] else None
+    require_both_classes(training, ingested["splits"], span if config.dated else None)
     if refusal := found["refusal"]:
         raise InputError(refusal)
+    require_healthy(training, ingested["health"], span)
     console.print("\nNothing stands in the way of training.")
 
 
@@ -66,8 +86,8 @@ def explain(config: Config, day: date, wanted: str) -> None:
 
 def monitor(config: Config, day: date | None, allow_empty: bool) -> None:
     workspace = Workspace(config.workspace)
-    pipeline.run_all(monitoring_run(config, day, workspace.exported_days(), allow_empty))
-    path = workspace.monitoring(day or today())
+    made = pipeline.run_all(monitoring_run(config, day, workspace.exported_days(), allow_empty))
+    path = workspace.root / made["monitor"].summary["published"][0]
     display.show_monitoring(read_json(path), path)
 
 
@@ -104,6 +124,7 @@ def stage(
     last: date | None,
     allow_empty: bool,
     use_champion: bool,
+    hold: bool,
 ) -> None:
     of_training, of_scoring = ([stage.name for stage in STAGES[kind]] for kind in ("train", "score"))
     if name not in (names := list(dict.fromkeys([*of_training, *of_scoring, "monitor"]))):
@@ -117,7 +138,11 @@ def stage(
             f"Stage {name} takes --as-of, not --date." if first else f"Stage {name} needs --date."
         )
     elif first:
-        pipeline.run_stage(scoring_run(config, first, last, allow_empty, use_champion), name)
+        published = pipeline.run_stage(
+            scoring_run(config, first, last, allow_empty, use_champion), name, hold
+        )
+        if published and not hold:
+            alarms.raise_alarms(published.summary["alarms"])
     elif name in stages_of(config, "train"):
         pipeline.run_stage(api.run_as_of(config, as_of, rescan=name == "ingest"), name)
     else:

@@ -10,6 +10,7 @@ from ringwatch.clock import describe
 from ringwatch.config import Config
 from ringwatch.console import console
 from ringwatch.errors import InputError
+from ringwatch.health.alarms import MOST_PRINTED
 from ringwatch.runs import Run
 from ringwatch.workspace import Workspace
 from ringwatch_jobs.durations import FOREVER
@@ -122,6 +123,12 @@ def show_monitoring(found: dict[str, Any], path: Place) -> None:
         "null rates",
     ]
     console.print(f"\n{_table(rows, heads)}\n\nA day is graded once labels.delay has passed.")
+    for alarm in [*(alarm for day in found["days"] for alarm in day["alarms"]), *found["alarms"]]:
+        console.print(f"Alarm on {alarm['day']}: {alarm['text']}")
+    for file in found["damaged_files"]:
+        console.print(f"{file} is missing or damaged; score its day again.")
+    if rescored := found["rescored_days"]:
+        console.print(f"Scored more than once, and each row graded as it first stood: {', '.join(rescored)}")
     if changed := found["changed_days"]:
         console.print(
             f"The input has changed since these days were scored; score them again: {', '.join(changed)}"
@@ -148,6 +155,10 @@ def show_profile(config: Config, ingested: dict[str, Any], found: dict[str, Any]
         for name, part in ingested["splits"].items()
     ]
     rows.append(["duplicates", f"{found['duplicates']:,} rows repeat another in all that is read but the id"])
+    rows += [
+        ["alarm", f"{alarm['day']}: {alarm['text']}"]
+        for alarm in ingested["health"]["alarms"][-MOST_PRINTED:]
+    ]
     rows += [["remark", remark] for remark in ingested["remarks"]]
     rows += [
         [f"hubs of {name}", ", ".join(f"{value!r} ({count:,} rows)" for value, count in hubs)]

@@ -1,12 +1,12 @@
 """Store a model's files with their checksums, and refuse those that have changed since."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from typing import Any
 
 from ringwatch.errors import InputError
 from ringwatch.workspace import FORMAT_VERSION, Workspace, digest, write_json
+from ringwatch_jobs.checksums import checksum
 from ringwatch_jobs.storage import Place, children, publish
 
 CARD = "model.json"
@@ -116,7 +116,9 @@ def _content_hash(card: Card, checksums: dict[str, str]) -> str:
 
 
 def _checksum(file: Place) -> str:
-    return hashlib.sha256(_read(file)).hexdigest()
+    if not (found := checksum(file)):
+        raise damaged(file, "is missing")
+    return found
 
 
 def _read(file: Place) -> bytes:

@@ -1,12 +1,12 @@
 """Run stages: find their inputs, skip what is up to date, and publish what is new."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import reduce
 from importlib import import_module
 from operator import getitem
 
-from ringwatch import registry, source
+from ringwatch import publishing, registry, source
 from ringwatch.config import Config
 from ringwatch.console import stage_progress
 from ringwatch.errors import InputError
@@ -23,12 +23,27 @@ def run_all(run: Run) -> dict[str, Output]:
     if run.kind == "score":
         registry.models_for_days(run)  # A day without a model should fail before Spark starts.
     with outputs(run, _stages(run)) as made:
+        if run.shadow:
+            publishing.publish_shadow(run, made["shadow"])
+        elif run.kind == "score":
+            publishing.publish_days(run, {name: made[name] for name in publishing.STAGES})
         return made
 
 
-def run_stage(run: Run, name: str) -> Output:
-    with outputs(run, [name]) as made:
-        return made[name]
+def run_stage(run: Run, name: str, hold: bool = False) -> Output | None:
+    """Publishes the days' files that are ready or, with `hold`, none until all are.
+
+    Gives the output of `score` if it has published any.
+    """
+    with outputs(run, [name]):
+        ready = {}
+        with suppress(InputError):
+            for stage in publishing.STAGES if name in publishing.STAGES else ():
+                ready[stage] = _intact_output(run, stage)
+        if not ready or (hold and len(ready) < len(publishing.STAGES)):
+            return None
+        publishing.publish_days(run, ready)
+        return ready["score"]
 
 
 @contextmanager
@@ -44,8 +59,12 @@ def outputs(run: Run, names: Iterable[str]) -> Iterator[dict[str, Output]]:
 
 def current_span(config: Config) -> Span:
     """Starts Spark only if files have arrived or changed since they were last scanned."""
-    with Workspace(config.workspace).lock("scan"), stage_progress("scan"):
-        return source.span_of(config, source.file_times(config))
+    with Workspace(config.workspace).lock("scan"), stage_progress("scan") as progress:
+        times = source.file_times(config)
+        span = source.span_of(config, times)
+        if strays := source.stray_rows(config, times):
+            progress.finish(f"{strays}; not taken for the end of the input")
+        return span
 
 
 def _stages(run: Run) -> dict[str, Stage]:
@@ -53,11 +72,12 @@ def _stages(run: Run) -> dict[str, Stage]:
 
 
 def _execute(run: Run, stage: Stage) -> Output:
-    workspace, inputs = Workspace(run.config.workspace), _inputs(run, stage)
+    workspace = Workspace(run.config.workspace)
+    inputs = {name: _intact_output(run, name) for name in stage.needs if name in _stages(run)}
     recipe, state = _recipe(run, stage, inputs), digest(stage.state(run))
     with stage_progress(stage.name) as progress:
         output = workspace.output(run.name, stage.name)
-        if output and (output.recipe, output.state) == (recipe, state):
+        if output and (output.recipe, output.state) == (recipe, state) and workspace.is_intact(output):
             progress.finish(output.summary["headline"], skipped=True)
             return output
         module, function = stage.function.split(":")
@@ -74,7 +94,7 @@ def _execute(run: Run, stage: Stage) -> Output:
             job.scratch.mkdir()
             summary = getattr(import_module(f"ringwatch.stages.{module}"), function)(job)
             remove(job.scratch)
-            workspace.commit(output := Output(folder, recipe, state, summary))
+            output = workspace.commit(Output(folder, recipe, state, summary))
         remove(checkpoints)
         release_memory()
         progress.finish(summary["headline"])
@@ -82,16 +102,26 @@ def _execute(run: Run, stage: Stage) -> Output:
 
 
 def _inputs(run: Run, stage: Stage) -> dict[str, Output]:
-    """The outputs that a stage needs, each made from today's settings and today's inputs of its own."""
-    stages, inputs = _stages(run), {}
-    for name in (name for name in stage.needs if name in stages):
-        recipe = _recipe(run, stages[name], _inputs(run, stages[name]))
-        output = Workspace(run.config.workspace).output(run.name, name)
-        if output is None or output.recipe != recipe:
-            problem = "has not run" if output is None else "is out of date"
-            raise InputError(f"Stage {name} {problem} for {run.name}; run it first, with the same dates.")
-        inputs[name] = output
-    return inputs
+    return {name: _current_output(run, name) for name in stage.needs if name in _stages(run)}
+
+
+def _current_output(run: Run, name: str) -> Output:
+    """A stage's output, if it is made from today's settings and today's inputs of its own."""
+    stage, output = _stages(run)[name], Workspace(run.config.workspace).output(run.name, name)
+    recipe = _recipe(run, stage, _inputs(run, stage))
+    if output is None or output.recipe != recipe:
+        problem = "has not run" if output is None else "is out of date"
+        raise InputError(f"Stage {name} {problem} for {run.name}; run it first, with the same dates.")
+    return output
+
+
+def _intact_output(run: Run, name: str) -> Output:
+    output = _current_output(run, name)
+    if not Workspace(run.config.workspace).is_intact(output):
+        raise InputError(
+            f"A file in {output.folder} is damaged; run stage {name} again, with the same dates."
+        )
+    return output
 
 
 def _recipe(run: Run, stage: Stage, inputs: dict[str, Output]) -> str:

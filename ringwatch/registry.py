@@ -1,5 +1,6 @@
 """Which model is the champion when. Decisions are only ever added, and a version's latest holds."""
 
+from contextlib import suppress
 from datetime import date, datetime
 from functools import cache, partial
 from typing import Any
@@ -154,7 +155,7 @@ def models_for_days(run: Run) -> dict[date, str]:
         if run.shadow:
             version = run.shadow
         elif export.exists() and not run.use_champion:
-            version = dataset(export).schema.metadata[VERSION_KEY].decode()
+            version = _scored_by(workspace, day)
         else:
             version = _champion(now, start) or ""
         if not version:
@@ -182,6 +183,16 @@ def _what_waits(decisions: dict[str, Decision], at: int) -> str | None:
         f"Model {version} waits for a person: {decisions[version]['reason']}. "
         f"To use it as it is, run `ringwatch promote {version}`."
     )
+
+
+def _scored_by(workspace: Workspace, day: date) -> str:
+    """The version of the day's export. If that is damaged, `night.json` still knows."""
+    export, night = workspace.scores(day), workspace.night(day)
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return dataset(export).schema.metadata[VERSION_KEY].decode()
+    if not night.exists():
+        raise InputError(f"{export} is damaged; restore it, or score {day} again with --use-champion.")
+    return read_json(night)["model_version"]
 
 
 def _as_of(card: dict[str, Any]) -> int:

@@ -1,10 +1,11 @@
 """The kinds of run, and the periods that the rules of time give each."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo
 
-from ringwatch.clock import day_period, from_micros, today
+from ringwatch.clock import day_period, from_micros
 from ringwatch.config import Config
 from ringwatch.errors import InputError
 from ringwatch_jobs.durations import DAY, FOREVER, HOUR
@@ -12,6 +13,8 @@ from ringwatch_jobs.settings import Period
 from ringwatch_models.settings import LAYERS
 
 MONITORED_DAYS = 30
+# A day's health is judged against the four weeks before it, and each of those looks back one more.
+DAYS_COMPARED = 35
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,9 @@ class Run:
         if self.config.kind != "transaction" or self.kind == "check":
             return Period(-FOREVER, self.end)
         first = Period.covering(self.splits.values()).start
-        return self.before(Period(first, self.end), (LAYERS + 1) * (self.kind != "monitor"))
+        for_features = self.before(Period(first, self.end), (LAYERS + 1) * (self.kind != "monitor"))
+        for_health = (first - DAYS_COMPARED * DAY) // HOUR * HOUR
+        return Period(min(for_features.start, for_health), self.end)
 
     @property
     def step(self) -> int:
@@ -84,7 +89,8 @@ def scoring_run(
 
 def monitoring_run(config: Config, day: date | None, exported: list[date], allow_empty: bool) -> Run:
     """The newest exports up to a day: those that wait for labels, and a month of those that have them."""
-    last = day or today()
+    now = datetime.now(ZoneInfo(config.zone))
+    last = day or now.date()
     days = tuple(past for past in exported if past <= last)[-(config.delay // DAY + MONITORED_DAYS) :]
     if not days:
         raise InputError(f"{config.workspace} has no export up to {last}; run `ringwatch score` first.")

@@ -5,9 +5,12 @@ from datetime import date, timedelta
 from ringwatch import registry
 from ringwatch.clock import day_period
 from ringwatch.config import Config
+from ringwatch.errors import InputError
 from ringwatch.pipeline import current_span
-from ringwatch.workspace import Workspace, read_json
+from ringwatch.publishing import read_night
+from ringwatch.workspace import Workspace
 from ringwatch_jobs.durations import HOUR, format_duration
+from ringwatch_jobs.ingest.files import list_files
 from ringwatch_jobs.storage import locate
 
 
@@ -16,9 +19,20 @@ def awaited(config: Config, day: date) -> str | None:
     if config.nightly.marker:
         marker = locate(str(config.nightly.marker).replace("{day}", str(day)))
         return None if marker.exists() else str(marker)
-    if config.graph or current_span(config).last >= day_period(day, config.zone).end:
-        return None
+    try:
+        if config.graph or current_span(config).last >= day_period(day, config.zone).end:
+            return None
+    except InputError as error:
+        if not _may_be_half_delivered(config, str(error)):
+            raise
+        return f"a file that may still be arriving: {str(error).removesuffix('.')}"
     return f"a row from after {day} in {config.payments.path}"
+
+
+def _may_be_half_delivered(config: Config, problem: str) -> bool:
+    """A fault of the configuration shows in the first file already, and does not cut it short."""
+    first, *later = list_files(config.payments.path, "transactions.path")
+    return any(str(file) in problem for file in later) or (str(first) in problem and "not a whole" in problem)
 
 
 def why_retrain(config: Config, day: date) -> str | None:
@@ -34,8 +48,8 @@ def why_retrain(config: Config, day: date) -> str | None:
     # A day is an hour short when the clocks go forward.
     if start - newest + HOUR >= nightly.retrain_every:
         return f"no model was trained in the last {format_duration(nightly.retrain_every)}"
-    night = workspace.night(day - timedelta(1))
-    drift = read_json(night)["score_drift"] if night.exists() else None
-    if drift and drift > nightly.retrain_drift:
+    night = read_night(workspace, day - timedelta(1))
+    drift = night.get("score_drift")
+    if drift and drift > nightly.retrain_drift and not night.get("alarms"):
         return f"the day before's scores have drifted by {drift:.2f}"
     return None

@@ -1,10 +1,15 @@
 """What ringwatch remembers about the user's files between commands."""
 
+from collections import Counter
+from contextlib import suppress
+from datetime import date, timedelta
 from importlib import import_module
 from typing import Any
 
+from ringwatch.clock import EPOCH, describe
 from ringwatch.config import Config
 from ringwatch.errors import InputError
+from ringwatch.health.stray_rows import last_real_day
 from ringwatch.workspace import RELEASE, Workspace, digest, read_json, write_json
 from ringwatch_jobs.durations import DAY
 from ringwatch_jobs.ingest.files import list_files
@@ -46,18 +51,24 @@ def files_for(times: dict[Place, FileTimes], period: Period) -> dict[Place, File
 
 
 def span_of(config: Config, times: dict[Place, FileTimes]) -> Span:
+    """Its last time is not that of a stray row."""
     settings, rows = config.payments, sum(held.rows for held in times.values())
-    ends = [time for held in times.values() for time in held[1:] if time is not None]
+    firsts = [held.first for held in times.values() if held.first is not None]
     if not rows:
         remedy = "transactions.path or transactions.where" if settings.where else "transactions.path"
         raise InputError(f"{settings.path} holds no rows; correct {remedy}.")
-    if not ends:
+    if not firsts:
         raise InputError(
             f"Column {settings.time!r} of {settings.path} holds no valid time; use a timestamp, "
             "ISO text such as 2026-03-01T10:00:00, or numbers in transactions.time_unit."
         )
-    span = Span(rows, min(ends), max(ends))
-    for file, (_, first, last) in times.items():
+    last_day = _last_real_day(times)
+    span = Span(
+        rows,
+        min(firsts),
+        max(last for held in times.values() for day, _, last in held.days if day == last_day),
+    )
+    for file, (_, first, last, *_) in times.items():
         # No run would open such a file, so its rows would be lost without a word.
         if first and last and 0 < first <= last < YEAR and span.last > 30 * YEAR:
             raise InputError(
@@ -65,6 +76,38 @@ def span_of(config: Config, times: dict[Place, FileTimes]) -> Span:
                 "spreadsheet's day numbers, or another unit than transactions.time_unit. Save it with dates."
             )
     return span
+
+
+def stray_rows(config: Config, times: dict[Place, FileTimes]) -> str | None:
+    """Names the rows that are dated well after all the others, if there are any."""
+    last_day = _last_real_day(times)
+    strays = [
+        (last, rows, file) for file, held in times.items() for day, rows, last in held.days if day > last_day
+    ]
+    if not strays:
+        return None
+    (latest, _, file), count = max(strays, key=lambda stray: stray[0]), sum(rows for _, rows, _ in strays)
+    return (
+        f"{count:,} stray row{'s' * (count > 1)} dated well after the others, such as "
+        f"{describe(latest, config.zone)} in {file}"
+    )
+
+
+def dropped_by_where(times: dict[Place, FileTimes]) -> Counter[date]:
+    dropped = Counter[date]()
+    for held in times.values():
+        for day, rows in held.dropped:
+            with suppress(OverflowError):  # Rows that are left out may have any time at all.
+                dropped[EPOCH.date() + timedelta(day)] += rows
+    return dropped
+
+
+def _last_real_day(times: dict[Place, FileTimes]) -> int:
+    rows_by_day = Counter[int]()
+    for held in times.values():
+        for day, rows, _ in held.days:
+            rows_by_day[day] += rows
+    return last_real_day(rows_by_day)
 
 
 def stored_span(config: Config) -> Span | None:
@@ -75,7 +118,9 @@ def stored_span(config: Config) -> Span | None:
 
 def _stored(config: Config) -> dict[Place, Any]:
     path = Workspace(config.workspace).file_times
-    stored = read_json(path) if path.exists() else {}
+    stored = {}
+    with suppress(FileNotFoundError, InputError):  # If it is damaged, the files are scanned again.
+        stored = read_json(path)
     current = stored.get("settings") == _settings(config)
     return {locate(file): entry for file, entry in stored["files"].items()} if current else {}
 

@@ -5,7 +5,7 @@ import json
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from ringwatch.errors import InputError
 from ringwatch.lease import lease
+from ringwatch_jobs.checksums import fingerprint, fingerprints
 from ringwatch_jobs.release import source_digest
 from ringwatch_jobs.storage import Place, S3Path, children, entries, publish, remove
 
@@ -31,7 +32,10 @@ def timestamp() -> str:
 
 
 def read_json(path: Place) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged; restore it from a backup, or move it away.") from error
 
 
 def write_json(path: Place, value: Any) -> None:
@@ -51,20 +55,23 @@ def write_whole(path: Place, content: bytes, drafts: Place | None = None) -> Non
 
 @dataclass(frozen=True)
 class Output:
-    """A stage's published result.
+    """A stage's finished result.
 
     `recipe` digests its settings and its inputs' keys; `state` digests what it read outside the run.
     `summary` is what the stage returned, and lists under `published` what it wrote outside its folder.
+    `files` has the fingerprint of each file that it wrote.
     """
 
     folder: Place
     recipe: str
     state: str
     summary: dict[str, Any]
+    files: dict[str, str] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
-        return digest([self.recipe, self.state])
+        """What later stages depend on. With a digest of its `content`, a change that it ignored is none."""
+        return digest([self.recipe, self.summary.get("content", self.state)])
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,15 @@ class Workspace:
     @property
     def registry(self) -> Place:
         return self.root / "registry"
+
+    @property
+    def accepted(self) -> Place:
+        return self.root / "accepted"
+
+    @property
+    def refusal(self) -> Place:
+        """The alarms of the training that was last refused."""
+        return self.runs / "refused-training.json"
 
     def model(self, version: str) -> Place:
         return self.root / "models" / version
@@ -150,14 +166,17 @@ class Workspace:
         return lease(folder / name) if isinstance(folder, S3Path) else FileLock(folder / name)
 
     def output(self, run: str, stage: str) -> Output | None:
+        """None if its manifest is missing or damaged, so that it is made again."""
         manifest = self.runs / run / f"{stage}.json"
         try:
             stored = read_json(manifest)
-        except FileNotFoundError:
+            return Output(**stored | {"folder": manifest.parent / stage / stored["folder"]})
+        except (FileNotFoundError, InputError, KeyError, TypeError):
             return None
-        output = Output(**stored | {"folder": manifest.parent / stage / stored["folder"]})
-        parts = [output.folder, *(self.root / path for path in output.summary.get("published", []))]
-        return output if all(part.exists() for part in parts) else None
+
+    def is_intact(self, output: Output) -> bool:
+        """Whether every file that the stage wrote is still there, and as it was written."""
+        return output.files.items() <= self._fingerprints(output).items()
 
     def outputs(self, stages: Sequence[str]) -> list[Output]:
         """Of these stages, in every run."""
@@ -182,9 +201,15 @@ class Workspace:
         finally:
             self._drop_attempts(run, stage)
 
-    def commit(self, output: Output) -> None:
+    def commit(self, output: Output) -> Output:
         (output.folder / DONE).write_bytes(b"")  # On S3 an empty folder does not exist.
+        output = replace(output, files=self._fingerprints(output))
         write_json(output.folder.parent.with_suffix(".json"), asdict(output) | {"folder": output.folder.name})
+        return output
+
+    def _fingerprints(self, output: Output) -> dict[str, str]:
+        published = output.summary.get("published", [])
+        return fingerprints(output.folder) | {f"/{path}": fingerprint(self.root / path) for path in published}
 
     def _drop_attempts(self, run: str, stage: str) -> None:
         current = self.output(run, stage)
@@ -198,7 +223,10 @@ class CheckpointFile:
     path: Place
 
     def load(self) -> bytes | None:
-        return self.path.read_bytes() if self.path.exists() else None
+        """None if it is damaged, so that training starts again."""
+        stored = self.path.read_bytes() if self.path.exists() else b""
+        checksum, state = stored[:32], stored[32:]
+        return state if hashlib.sha256(state).digest() == checksum else None
 
     def save(self, state: bytes) -> None:
-        write_whole(self.path, state)
+        write_whole(self.path, hashlib.sha256(state).digest() + state)

@@ -41,6 +41,8 @@ def start_spark(settings: SparkSettings, log: Path) -> SparkSession:
 def borrowed(spark: SparkSession, settings: SparkSettings) -> Iterator[None]:
     """Make the user's session fit for the jobs, and afterwards put back all that they change."""
     wanted = {key: value for key, value in session_conf(settings).items() if spark.conf.isModifiable(key)}
+    # Spark warns each time that it cuts a plan short, and this session logs to the user.
+    wanted.pop("spark.sql.maxPlanStringLength", None)
     before, context = spark.conf.getAll, spark.sparkContext._jsc.sc()
     checkpoints, active = context.getCheckpointDir(), SparkSession.getActiveSession() or spark
     activate = spark._jvm.SparkSession.setActiveSession  # type: ignore[union-attr]

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, NamedTuple
@@ -344,11 +344,17 @@ class Span(NamedTuple):
 
 
 class FileTimes(NamedTuple):
-    """The same for one file, in which no time may be readable."""
+    """The same for one file, in which no time may be readable.
+
+    `days` has the day, rows and last time of each day with rows, and `dropped` the day and rows that `where`
+    left out. A day is the number of days since 1970, in the transactions' time zone.
+    """
 
     rows: int
     first: int | None
     last: int | None
+    days: Sequence[Sequence[int]] = ()
+    dropped: Sequence[Sequence[int]] = ()
 
     def needed_for(self, period: Period) -> bool:
         if self.first is None or self.last is None:

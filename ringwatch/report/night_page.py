@@ -2,26 +2,24 @@
 
 import math
 from collections import Counter, defaultdict
-from datetime import date
 from typing import Any
 
 import pyarrow.dataset as ds
 
 from ringwatch.config import LARGE_DRIFT
 from ringwatch.report.render import render
-from ringwatch.workspace import Workspace, read_json
-from ringwatch_jobs.storage import dataset, read_table
+from ringwatch_jobs.storage import Place, dataset, read_table
 
 MOST_ALERTS, MOST_RINGS, MOST_PARTIES, MOST_TIES, MOST_DRIFTS = 500, 6, 14, 4, 10
 
 
-def night_page(workspace: Workspace, day: date, arrows: list[dict[str, Any]]) -> bytes:
-    """`arrows` are the payments or edges within that night's rings."""
-    alerts = (
-        dataset(workspace.scores(day)).to_table(filter=ds.field("alert")).sort_by([("score", "descending")])
-    )
-    night, members, within = read_json(workspace.night(day)), defaultdict(list), defaultdict(list)
-    for member in read_table(workspace.rings(day)).to_pylist():
+def night_page(
+    night: dict[str, Any], scores: Place, rings_file: Place, arrows: list[dict[str, Any]]
+) -> bytes:
+    """`night` is what goes into `night.json`, and `arrows` are the payments or edges within its rings."""
+    alerts = dataset(scores).to_table(filter=ds.field("alert")).sort_by([("score", "descending")])
+    members, within = defaultdict(list), defaultdict(list)
+    for member in read_table(rings_file, ["ring_id", "id", "role", "ties"]).to_pylist():
         members[member["ring_id"]].append(member)
     for arrow in arrows:
         within[arrow["ring_id"]].append(arrow)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from ringwatch import registry, source
 from ringwatch.config import Config
+from ringwatch.health.alarms import acceptances
 from ringwatch.model_inputs import node_split
 from ringwatch.runs import Run
 from ringwatch.workspace import Workspace, timestamp
@@ -77,14 +78,19 @@ SCORE = Stage(
     "torch",
     "score:score",
     ("ingest", "graph"),
-    state=lambda run: [run.allow_empty, run.shadow, *registry.models_for_days(run).values()],
+    state=lambda run: [
+        run.allow_empty,
+        run.shadow,
+        *registry.models_for_days(run).values(),
+        acceptances(Workspace(run.config.workspace)),
+    ],
 )
 STAGES = {
     "train": TRAINING,
     "score": (
         *(INGEST, GRAPH, SCORE),
         Stage("rings", "spark", "rings:rings", ("ingest", "score")),
-        Stage("page", "python", "page:page", ("rings",)),
+        Stage("page", "python", "page:page", ("score", "rings")),
     ),
     "shadow": (INGEST, GRAPH, replace(SCORE, name="shadow", function="score:shadow")),
     # Exports can change at any time, so this one is never up to date.

@@ -139,6 +139,7 @@ def _metrics(job: Job, judged: dict[str, Judged], model: Model) -> dict[str, Any
         "days": by_day,
         "comparison": comparison,
         "rows": job.inputs["ingest"].summary["splits"],
+        "graph_counts": job.inputs["ingest"].summary["health"]["counts"].get("graph"),
         "fits": trained["fits"],
         "augmentation": {
             "use": job.config.augment.use,

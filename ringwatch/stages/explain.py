@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ringwatch import registry
 from ringwatch.errors import InputError
+from ringwatch.publishing import damaged_files, read_published
 from ringwatch.reasons.writing import find_facts, write_reasons
 from ringwatch.runs import Run
 from ringwatch.stages.ingested import rows_during
@@ -17,7 +18,6 @@ from ringwatch.stages.predictions import Logits
 from ringwatch.stages.shard_scores import ShardScorer
 from ringwatch.stages.stars import Stars
 from ringwatch.workspace import Output, Workspace
-from ringwatch_jobs.storage import read_table
 
 SAME_SCORE = 1e-5
 
@@ -25,10 +25,12 @@ SAME_SCORE = 1e-5
 def explain_row(run: Run, made: dict[str, Output], wanted: str) -> dict[str, Any]:
     """Its row of the export, with `reasons`, and its row of the rings."""
     workspace, (day,), period = Workspace(run.config.workspace), run.days, run.splits["score"]
-    if not (exported := _with_id(read_table(workspace.scores(day)), wanted)):
+    if damaged := damaged_files(workspace, day):
+        raise InputError(f"{damaged[0]} is missing or damaged; run `ringwatch score --date {day}` first.")
+    if not (exported := _with_id(read_published(workspace.scores(day)), wanted)):
         raise InputError(f"The export of {day} has no id {wanted!r}; check --id and --date.")
     exported["ring"] = (
-        _with_id(read_table(workspace.rings(day)), wanted) if workspace.rings(day).exists() else None
+        _with_id(read_published(workspace.rings(day)), wanted) if workspace.rings(day).exists() else None
     )
     if exported.get("reasons"):
         return exported

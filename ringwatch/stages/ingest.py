@@ -5,12 +5,14 @@ from pyspark.sql import functions as F
 
 from ringwatch import source
 from ringwatch.config import Config
+from ringwatch.health.assessment import assess
+from ringwatch.health.verdicts import require_healthy
 from ringwatch.label_routes import refuse_label_routes
 from ringwatch.stages import tables
 from ringwatch.stages.inputs import INPUTS
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.split_checks import require_both_classes
-from ringwatch.workspace import Workspace
+from ringwatch.workspace import Workspace, digest
 from ringwatch_jobs.components import load_graphframes
 from ringwatch_jobs.durations import DAY
 from ringwatch_jobs.ingest.faults import explaining_failures
@@ -18,7 +20,7 @@ from ringwatch_jobs.ingest.file_times import scan_times
 from ringwatch_jobs.ingest.intake import Intake
 from ringwatch_jobs.schemas import FRAUD, GENUINE, REJECTS
 from ringwatch_jobs.settings import FileTimes
-from ringwatch_jobs.storage import Place, publish, remove, write_table
+from ringwatch_jobs.storage import Place, entries, publish, remove, write_table
 
 
 def scan(config: Config, files: list[Place]) -> dict[Place, FileTimes]:
@@ -41,14 +43,21 @@ def ingest(job: Job) -> Summary:
         scored, nodes, rows, features, relations = INPUTS[config.kind].ingest(job, intake, needed, whole)
     rejects = _publish_rejects(job, intake)
     splits = _count_splits(job, scored)
+    health = assess(run, job.folder, whole, source.dropped_by_where(times))
+    intake.remarks += filter(
+        None, [source.stray_rows(config, times) if times else None, *health.pop("remarks")]
+    )
     summary = {"rows": rows, "nodes": nodes, "splits": splits, "span": whole, "fingerprint": files}
-    summary |= {"remarks": intake.remarks, "published": rejects}
+    summary |= {"remarks": intake.remarks, "published": rejects, "health": health}
     if run.days:
         headline = f"{splits['score']['rows']:,} rows to {'score' if run.kind == 'score' else 'grade'}"
     elif run.kind == "check":
         headline = f"{nodes:,} rows to check"
     else:
         require_both_classes(run, splits, whole if config.dated else None)
+        tolerated = require_healthy(run, health, whole)
+        intake.remarks += [f"{alarm.day} looks broken: {alarm.text.removesuffix('.')}" for alarm in tolerated]
+        summary["content"] = digest([_content(job), features, relations, splits, whole and whole.first])
         headline = f"{splits['train']['rows']:,} rows to train on, {splits['train']['fraud']:,} of them fraud"
         summary["validation_days"] = _validation_days(job, scored, splits["validation"]["rows"])
     headline = "; ".join([headline, f"{rows:,} read", *intake.remarks])
@@ -70,6 +79,16 @@ def _publish_rejects(job: Job, intake: Intake) -> list[str]:
     publish(job.scratch / path.name, path)
     intake.remarks.append(f"{count:,} bad row{'s' * (count > 1)} rejected, see {path}")
     return job.workspace.listed(path)
+
+
+def _content(job: Job) -> dict[str, str]:
+    """A hash of each table, whatever the order of its rows. Files from after the as-of change none."""
+    hashes = {}
+    for table, is_folder, _ in entries(job.folder):
+        if is_folder and table != job.scratch:
+            rows = tables.read_files(job, [table])
+            hashes[table.name] = str(rows.agg(F.sum(F.xxhash64("*").cast("decimal(38, 0)"))).collect()[0][0])
+    return hashes
 
 
 def _count_splits(job: Job, scored: DataFrame) -> dict[str, dict[str, int]]:

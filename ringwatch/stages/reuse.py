@@ -59,12 +59,8 @@ def carry_over(
     The file `along` is taken from the same output, into the job's scratch folder.
     """
     store_facts(table, facts)
-    tables = (
-        table._replace(folder=output.folder / table.folder.name) for output in job.workspace.outputs(stages)
-    )
-    offers = [(earlier, _standing(earlier, wanted, facts)) for earlier in tables]
-    if offers := [offer for offer in offers if offer[1]]:
-        earlier, parts = max(offers, key=lambda offer: sum(end - start for start, end in offer[1].values()))
+    if offer := _best_offer(job, stages, table, wanted, facts):
+        earlier, parts = offer
 
         def carry(block: Block) -> None:
             if parts[block] == block:
@@ -82,6 +78,21 @@ def carry_over(
     return wanted.gaps(table.blocks())
 
 
+def _best_offer(
+    job: Job, stages: Sequence[str], table: BlockTable, wanted: Block, facts: pa.Table
+) -> tuple[BlockTable, dict[Block, Block]] | None:
+    """The intact earlier table that has the most of what is wanted, and its blocks that still stand."""
+    offers = []
+    for output in job.workspace.outputs(stages):
+        earlier = table._replace(folder=output.folder / table.folder.name)
+        if parts := _standing(earlier, wanted, facts):
+            offers.append((sum(end - start for start, end in parts.values()), output, earlier, parts))
+    for _, output, earlier, parts in sorted(offers, key=lambda offer: -offer[0]):
+        if job.workspace.is_intact(output):
+            return earlier, parts
+    return None
+
+
 def _facts_of(folder: Place) -> Place:
     return folder.with_name(f"{folder.name}-basis.parquet")
 
@@ -90,7 +101,7 @@ def _standing(earlier: BlockTable, wanted: Block, facts: pa.Table) -> dict[Block
     """Each block whose part within the wanted one is unchanged, and that part."""
     try:
         then = read_table(_facts_of(earlier.folder))
-    except FileNotFoundError:  # That run made no such table.
+    except (OSError, pa.ArrowInvalid):  # That run made no such table, or it is damaged.
         return {}
     if not (parts := wanted.parts(earlier.blocks())):
         return {}

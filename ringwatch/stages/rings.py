@@ -1,10 +1,11 @@
-"""Group each night's risky rows into rings, and export one Parquet file a day."""
+"""Group each night's risky rows into rings, in one Parquet file a day."""
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ringwatch.clock import day_period
+from ringwatch.publishing import draft
 from ringwatch.stages import tables
 from ringwatch.stages.job import Job, Summary
 from ringwatch.stages.ring_exports import name_rings, ring_table
@@ -13,7 +14,7 @@ from ringwatch_jobs.frames import broadcast_if_few, during
 from ringwatch_jobs.ingest.listed import labelled
 from ringwatch_jobs.rings import grouping
 from ringwatch_jobs.settings import Period
-from ringwatch_jobs.storage import dataset, publish, write_table
+from ringwatch_jobs.storage import dataset, write_table
 
 RISKY = ("score", "risky.parquet")
 
@@ -23,18 +24,13 @@ def rings(job: Job) -> Summary:
     days, members = job.run.days, _members(job).toArrow()
     by_night = name_rings(members, job.config.transactions)
     for night, day in enumerate(days):
-        write_table(ring_table(by_night[night], members), job.scratch / str(day))
+        write_table(ring_table(by_night[night], members), draft(job.folder, day, "rings.parquet"))
     arrows = {
         str(day): [arrow for ring in by_night[at] for arrow in ring.arrows] for at, day in enumerate(days)
     }
     write_json(job.folder / "arrows.json", arrows)
-    for day in days:
-        publish(job.scratch / str(day), job.workspace.rings(day))
     count = sum(map(len, by_night.values()))
-    return {
-        "headline": f"{count:,} ring{'s' * (count != 1)}",
-        "published": job.workspace.listed(*map(job.workspace.rings, days)),
-    }
+    return {"headline": f"{count:,} ring{'s' * (count != 1)}"}
 
 
 def _members(job: Job) -> DataFrame:

@@ -17,10 +17,23 @@ from ringwatch_jobs.schemas import FRAUD
 from ringwatch_jobs.settings import Period
 from ringwatch_models.shard import Array
 
+# A day with more alerts than this, and than this share of its rows, is a burst.
+BURST_ALERTS, BURST_SHARE = 5000, 0.01
+EXPLAINED_IN_A_BURST = 1000
+
+
+def count_explained(alerts: int, rows: int) -> int:
+    """How many of a day's alerts get reasons in the export. All of a burst's would hold it back."""
+    return EXPLAINED_IN_A_BURST if alerts > max(BURST_ALERTS, BURST_SHARE * rows) else alerts
+
 
 class ShardScores(NamedTuple):
-    """`facts` are by row, for those at or above the threshold. `counts` fill each day's histograms."""
+    """`facts` are by row, for those at or above the threshold if they are few.
 
+    `counts` fill each day's histograms.
+    """
+
+    part: Any
     logits: Logits
     facts: dict[int, Facts]
     counts: list[list[Array]]
@@ -68,8 +81,14 @@ class ShardScorer:
             )
             for at in (np.flatnonzero(day.holds(found.times)) for day in self.days)
         ]
-        return ShardScores(
-            found,
-            dict(zip(loaded.rows[risky].tolist(), find_facts(model, loaded, risky), strict=True)),
-            counts,
-        )
+        are_few = len(risky) <= max(EXPLAINED_IN_A_BURST, BURST_SHARE * len(scores))
+        return ShardScores(part, found, self._facts(loaded, risky) if are_few else {}, counts)
+
+    def facts_of(self, rows: Array, part: Any) -> dict[int, Facts]:
+        """Of those of the rows that are in this part."""
+        loaded = self.load(part)
+        targets = loaded.shard.targets
+        return self._facts(loaded, targets[np.isin(loaded.rows[targets], rows)])
+
+    def _facts(self, loaded: Loaded, targets: Array) -> dict[int, Facts]:
+        return dict(zip(loaded.rows[targets].tolist(), find_facts(self.model, loaded, targets), strict=True))

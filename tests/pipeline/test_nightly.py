@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import average_precision_score, precision_score
 
 from projects import AS_OF, DAY
-from ringwatch.cli import NOT_YET
+from ringwatch.cli import INPUT_ALARM, NOT_YET
 from ringwatch.config import load_config
 from ringwatch.housekeeping import clean_up
 from ringwatch.schedule import why_retrain
@@ -35,25 +35,26 @@ def test_training_is_due_by_age_by_drift_or_for_want_of_a_champion(project):
     assert "no earlier champion" in due(11)
 
 
-def test_monitor_grades_the_first_export_and_lists_changed_days(project, capsys):
+def test_monitor_grades_each_row_as_first_published_and_lists_changed_days(project, capsys):
     def monitored(*options):
         assert project.run("monitor", *options) == 0
         return read_json(max(project.work.glob("monitor/*"), key=os.path.getmtime))
 
     payments = project.read("payments")
-    late = payments.index[payments.created_at.dt.date == AS_OF.date()][::3]
+    late = payments.index[payments.created_at.dt.date == AS_OF.date()][::5]
     project.write("payments", payments.drop(late))
     assert project.run("score", "--date", DAY, "--to", "2026-02-11") == 0
-    first = project.scores()
+    early_rows = project.scores()
     project.write("payments", payments.sample(frac=1, random_state=0), files=3)
     early = monitored("--date", "2026-02-12")
     assert early["changed_days"] == [DAY]
     assert early["days"][0]["average_precision"] is None
 
     assert project.run("score", "--date", DAY) == 0
+    first = pd.concat([early_rows, project.scores().drop(early_rows.index)])
     found, frauds = monitored(), first.index.isin(project.read("chargebacks").tx_id)
-    assert found["changed_days"] == []
-    assert found["days"][0]["rows"] == len(first) < len(project.scores())
+    assert (found["changed_days"], found["rescored_days"]) == ([], [DAY])
+    assert found["days"][0]["rows"] == len(first) > len(early_rows)
     assert found["days"][0]["average_precision"] == pytest.approx(
         average_precision_score(frauds, first.score)
     )
@@ -73,7 +74,7 @@ def test_amounts_that_jump_show_as_drift(trained, project):
         "payments",
         payments.assign(amount=payments.amount.mask(payments.created_at >= pd.Timestamp(AS_OF), 1e4)),
     )
-    assert project.run("score", "--date", DAY) == 0
+    assert project.run("score", "--date", DAY) == INPUT_ALARM
     usual, jumped = (
         read_json(Workspace(each.work).night(AS_OF.date()))["feature_drift"] for each in (trained, project)
     )

@@ -148,7 +148,7 @@ def _stale_labels(run: Run, arrivals: np.ndarray, span: Span) -> list[Alarm]:
                 f"in the {(now - found.since) / DAY:.0f} days since {describe(found.since, run.zone)}, "
                 f"where about {found.missed:,.0f} are usual."
             )
-            share_left = round(found.longest_usual / (now - found.since), 4)
+            share_left = round(found.tolerated / (now - found.since), 4)
             alarms.append(Alarm(str(day), LABEL_AGE, "", share_left, text))
     return alarms
 

@@ -9,8 +9,6 @@ from typing import NamedTuple
 from ringwatch.health.counts import ROWS, ROWS_BEFORE_WHERE, Measure
 
 BASELINE_DAYS, LEAST_BASELINE_DAYS = 28, 7
-# Smaller counts fall to nothing by chance.
-LEAST_EXPECTED = 25
 FAR = 6  # Standard deviations.
 # Three in four differences between two normal values are within so many standard deviations.
 UPPER_QUARTILE_OF_DIFFERENCES = 1.63
@@ -23,16 +21,21 @@ Baseline = dict[int, Counts]
 
 
 class Rule(NamedTuple):
-    """A count is low at `most_left` of its usual value, if it usually holds `least_share` of the rows."""
+    """A count is low at `most_left` of its usual value, if it usually holds `least_share` of the rows.
+
+    A count that is usually below `least_expected` can fall to nothing by chance.
+    """
 
     most_left: float
     least_share: float = 0.0
+    least_expected: int = 25
 
 
 RULES = {
     "where": Rule(0.7),
     "rows": Rule(0.7),
-    "hours": Rule(0.1, 0.03),
+    # The rows of a small table come in clumps.
+    "hours": Rule(0.1, 0.03, least_expected=50),
     "copies": Rule(0.5, 0.5),
     "nulls": Rule(0.8, 0.05),
     "placeholder": Rule(0.8, 0.05),
@@ -67,7 +70,7 @@ def _shortfall(measure: Measure, today: Counts, baseline: Baseline, may_be_burst
     if len(shares) < LEAST_BASELINE_DAYS:
         return None
     expected = _usual(counts) if measure == ROWS else min(_usual(counts), _usual(shares) * total)
-    if expected < LEAST_EXPECTED or found > rule.most_left * expected or _usual(shares) < rule.least_share:
+    if expected < rule.least_expected or found > rule.most_left * expected or _usual(shares) < rule.least_share:
         return None
     if measure == ROWS:
         is_low = _count_is_far_below(found, counts) or found < min(counts.values()) / 5

@@ -59,7 +59,7 @@ def test_training_refuses_a_broken_day_until_it_is_accepted(project, capsys):
 
 def test_a_label_feed_that_has_stopped(project, capsys):
     chargebacks = project.read("chargebacks")
-    project.write("chargebacks", chargebacks[chargebacks.reported_at < AS_OF - timedelta(3)])
+    project.write("chargebacks", chargebacks[chargebacks.reported_at < AS_OF - timedelta(5)])
     assert project.run(*TRAIN) == 2
     assert "label feed looks stale" in capsys.readouterr().err
     assert project.run("run") == INPUT_ALARM

@@ -36,7 +36,11 @@ def file_times(config: Config) -> dict[Place, FileTimes]:
     stored = _stored(config)
     times = {file: FileTimes(*entry[1]) for file, entry in stored.items() if entry[0] == stamps.get(file)}
     if unseen := [file for file in stamps if file not in times]:
-        times |= import_module("ringwatch.stages.ingest").scan(config, unseen)
+        scan = import_module("ringwatch.stages.ingest").scan
+        times |= scan(config, unseen)
+        orders = {pair for held in times.values() for pair in held.date_orders.items()}
+        if len(orders) > len(dict(orders)):  # Old files took their order from one that has since gone.
+            times = scan(config, list(stamps))
     if unseen or len(stored) != len(times):
         files = {str(file): [stamp, times[file]] for file, stamp in stamps.items()}
         write_json(Workspace(config.workspace).file_times, {"settings": _settings(config), "files": files})

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, NamedTuple
@@ -347,7 +347,8 @@ class FileTimes(NamedTuple):
     """The same for one file, in which no time may be readable.
 
     `days` has the day, rows and last time of each day with rows, and `dropped` the day and rows that `where`
-    left out. A day is the number of days since 1970, in the transactions' time zone.
+    left out. A day is the number of days since 1970, in the transactions' time zone. `date_orders` maps
+    each column of dates such as 02/03/2026 to the order in which it was read, which other files may settle.
     """
 
     rows: int
@@ -355,6 +356,7 @@ class FileTimes(NamedTuple):
     last: int | None
     days: Sequence[Sequence[int]] = ()
     dropped: Sequence[Sequence[int]] = ()
+    date_orders: Mapping[str, str] = {}
 
     def needed_for(self, period: Period) -> bool:
         if self.first is None or self.last is None:

@@ -71,6 +71,8 @@ def test_times_that_are_asked_about(tmp_path, case, suffix):
 
 def test_numbers_that_count_time_are_not_asked_about(tmp_path):
     assert reading(tmp_path, [40_000, 40_001], [50_000], suffix=".parquet").time_doubt is None
+    one_long_file = list(range(40_000, 100_000, 5))
+    assert reading(tmp_path, one_long_file, [], suffix=".parquet").time_doubt is None
     assert reading(tmp_path / "in", [1772327681]).time_doubt is None
 
 

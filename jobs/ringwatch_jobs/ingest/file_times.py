@@ -17,7 +17,8 @@ from ringwatch_jobs.storage import Place
 
 
 def scan_times(intake: Intake, settings: TransactionSettings, files: list[Place]) -> dict[Place, FileTimes]:
-    times = _times(intake, settings, files)
+    table = _table(intake, settings, files)
+    times, date_orders = _times(table, settings), table.date_orders()
     by_file = _by_file_and_day(intake, times, settings.timezone)
     assert by_file.keys() <= set(files)
     if all(day.day is None for days in by_file.values() for day in days):
@@ -32,18 +33,21 @@ def scan_times(intake: Intake, settings: TransactionSettings, files: list[Place]
             last=dated[-1].last if dated else None,
             days=[[day.day, day.rows, day.last] for day in dated],
             dropped=[[day.day, day.rows] for day in dropped.get(file, []) if day.day is not None],
+            date_orders=date_orders[file],
         )
     return found
 
 
-def _times(intake: Intake, settings: TransactionSettings, files: list[Place]) -> DataFrame:
+def _table(intake: Intake, settings: TransactionSettings, files: list[Place]) -> UserTable:
+    return UserTable(intake, settings, "transactions", {settings.time: "transactions.time"}, files)
+
+
+def _times(table: UserTable, settings: TransactionSettings) -> DataFrame:
     def parse(columns: Columns) -> list[Column]:
         time = columns[settings.time].micros(settings.timezone, settings.time_unit)
         return [time.alias("time"), unreadable_time(columns[settings.time], time).alias("fault")]
 
-    return UserTable(intake, settings, "transactions", {settings.time: "transactions.time"}, files).select(
-        parse
-    )
+    return table.select(parse)
 
 
 def _by_file_and_day(intake: Intake, times: DataFrame, zone: str) -> dict[Place, list[Row]]:
@@ -64,6 +68,8 @@ def _dropped_by_where(
     opposite = settings.model_copy(update={"where": f"({settings.where}\n) IS NOT TRUE"})
     try:
         with explaining_failures():
-            return _by_file_and_day(intake, _times(intake, opposite, files), settings.timezone)
+            return _by_file_and_day(
+                intake, _times(_table(intake, opposite, files), opposite), settings.timezone
+            )
     except InputError:  # `where` may be there to keep such rows from a `derive` that fails on them.
         return {}

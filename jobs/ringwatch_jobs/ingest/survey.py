@@ -107,7 +107,7 @@ def survey(texts: pa.Array, delimiter: str | None, place: Callable[[int], str]) 
 def is_open(found: Survey, is_time: bool) -> bool:
     """Whether more values could change the reading."""
     is_unmarked = _signs([found], ["1,234", "1.234"]) and not _signs([found], ".,")
-    return bool(is_unmarked) or (is_time and "local date" in found.signs)
+    return bool(is_unmarked) or (is_time and bool(_signs([found], ["local date", "date as number"])))
 
 
 def settle(own: Survey, others: Others, csv: CsvSettings, section: str, is_time: bool) -> Reading:

@@ -140,6 +140,18 @@ class UserTable:
             }
         )
 
+    def date_orders(self) -> dict[Place, dict[str, str]]:
+        """For each file, the first format that is tried on each column of dates."""
+        return {
+            file: {
+                name: reading.formats[0]
+                for name, reading in zip(self._wanted, layout.readings, strict=True)
+                if reading.formats
+            }
+            for layout, files in self._groups.items()
+            for file in files
+        }
+
     def select(
         self,
         build: Callable[[Columns], list[Column]],

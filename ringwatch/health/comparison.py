@@ -70,7 +70,11 @@ def _shortfall(measure: Measure, today: Counts, baseline: Baseline, may_be_burst
     if len(shares) < LEAST_BASELINE_DAYS:
         return None
     expected = _usual(counts) if measure == ROWS else min(_usual(counts), _usual(shares) * total)
-    if expected < rule.least_expected or found > rule.most_left * expected or _usual(shares) < rule.least_share:
+    if (
+        expected < rule.least_expected
+        or found > rule.most_left * expected
+        or _usual(shares) < rule.least_share
+    ):
         return None
     if measure == ROWS:
         is_low = _count_is_far_below(found, counts) or found < min(counts.values()) / 5

@@ -51,6 +51,7 @@ def test_a_clearly_worse_challenger_is_stored_and_not_promoted(project):
         assert project.run("stage", stage, "--as-of", DAY) == 0
     (weights,) = project.work.glob("runs/train-*/train/*/weights.safetensors")
     save_file({name: np.zeros_like(values) for name, values in load_file(weights).items()}, weights)
+    Workspace(project.work).commit(project.output("train"))  # Or the stage would be run again as damaged.
     assert project.run("train", "--as-of", DAY) == 0
     first, second = project.decisions()
     assert not second["promoted"]

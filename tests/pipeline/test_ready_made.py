@@ -89,9 +89,8 @@ def test_a_damaged_model_is_refused_until_training_repairs_it(graph, capsys):
     weights.write_bytes(sound[: len(sound) // 2].ljust(len(sound), b"\0"))
     assert graph.run("score", "--date", "2026-01-01") == 2
     assert f"{weights} is damaged" in capsys.readouterr().err
-    weights.unlink()
     assert graph.run("models") == 0
-    assert f"{weights} is missing" in capsys.readouterr().out
+    assert f"{weights} is damaged" in capsys.readouterr().out
     assert graph.run("train", "--as-of", "2026-01-01") == 0
     assert weights.read_bytes() == sound
 

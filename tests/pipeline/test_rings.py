@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from projects import AS_OF, DAY, TIDY, Project
-from ringwatch.workspace import read_json, write_json
+from ringwatch.model_folder import store_model
+from ringwatch.workspace import Workspace, read_json
 from ringwatch_jobs.rings import ties
 
 NEXT, GANGS = (
@@ -47,9 +48,14 @@ def planted(trained, tmp_path_factory):
     )
     assert project.run("train", "--as-of", DAY) == 0
     # Where classes are this far apart, a chosen threshold lies right at the lowest fraud.
-    card = read_json(path := project.models()[0] / "model.json")
-    write_json(path, card | {"threshold": 0.3, "recall": card["recall"] | {"threshold": 0.3}})
-    assert project.run("score", "--date", DAY) == 0
+    draft = shutil.copytree(project.models()[0], project.folder / "draft")
+    card = read_json(draft / "model.json")
+    for name in ("model.json", "report.html"):
+        (draft / name).unlink()
+    del card["version"], card["checksums"]
+    card |= {"threshold": 0.3, "recall": card["recall"] | {"threshold": 0.3}}
+    assert project.run("promote", store_model(draft, card, Workspace(project.work), "lowered")) == 0
+    assert project.run("score", "--date", DAY) == 3  # The planted nights are small enough for an alarm.
     return project
 
 
@@ -66,19 +72,19 @@ def test_a_popular_merchant_and_a_public_device_weld_nothing(planted):
 def test_sifting_keys_by_the_last_day_changes_no_ring(planted, tmp_path, monkeypatch):
     monkeypatch.setattr(ties, "MANY_TOUCHES", 0)
     project = planted.copy(tmp_path / "project")
-    assert project.run("score", "--date", DAY, "--to", NEXT) == 0
+    assert project.run("score", "--date", DAY, "--to", NEXT) == 3
     pd.testing.assert_frame_equal(project.rings(), planted.rings())
 
 
 def test_a_ring_keeps_its_id_as_it_grows_without_the_night_before(planted, tmp_path):
     project = planted.copy(tmp_path / "project")
-    assert project.run("score", "--date", NEXT) == 0
+    assert project.run("score", "--date", NEXT) == 3
     alone = project.rings(NEXT)
     assert alone[alone.role == "alert"].set_index("id").ring_id.to_dict() == {
         10044: "ring-10040",
         10049: "ring-10045",
     }
-    assert project.configure(limits={"block_rows": 700}).run("score", "--date", DAY, "--to", NEXT) == 0
+    assert project.configure(limits={"block_rows": 700}).run("score", "--date", DAY, "--to", NEXT) == 3
     pd.testing.assert_frame_equal(project.rings(NEXT), alone)
     pd.testing.assert_frame_equal(project.rings(), planted.rings())
 

@@ -78,8 +78,9 @@ def test_an_amount_is_found_however_it_is_written(tmp_path, form):
     assert propose(tmp_path, PAYMENTS.assign(amount=amounts)).payments.amount == "amount"
 
 
-def test_two_columns_of_one_name_are_the_parties_and_not_their_banks(tmp_path):
-    rows = PAYMENTS.assign(a=ROW % 6, b=ROW % 9, customer=PAYMENTS.customer + 4 * 10**18)
+@pytest.mark.parametrize("account", ["40000000000000000{:02}", "80{:02}E1680"])
+def test_two_columns_of_one_name_are_the_parties_and_not_their_banks(tmp_path, account):
+    rows = PAYMENTS.assign(a=ROW % 6, b=ROW % 9, customer=PAYMENTS.customer.map(account.format))
     header = ["id", "time", "Account", "Account", "amount", "is_fraud", "From Bank", "To Bank"]
     found = propose(tmp_path, rows, header=header).payments
     assert (found.source, found.target) == ("Account", "Account.1")

@@ -16,9 +16,10 @@ INTEGER = r"0|-?[1-9]\d*"
 WHOLE_FLOAT = r"-?(0|[1-9]\d*)\.0+|\d(\.\d{1,4})?e\+0[5-9]"
 ROUNDED = r"\d([.,]\d+)?[eE]\+[1-9]\d"
 PLAIN_NUMBER = r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*"
-# Telephone numbers and IP addresses only look like numbers. A leading zero or a sixteenth digit shows a code.
+# Telephone numbers and IP addresses only look like numbers.
 NO_NUMBER = r"\+[\d ]+|\d+(\.\d+){3}"
-CODE = r"-?(0\d|\d{16}).*|" + NO_NUMBER
+# A leading zero or a sixteenth digit shows a code, and 8024E1680 is hexadecimal.
+CODE = r"-?(0\d|\d{16}).*|\d\d+[eE]\d+|" + NO_NUMBER
 SPACE, MINUS = "[ \xa0\u202f]", "[-\u2013\u2212]"
 UNIT = (
     "[A-Z]{0,2}[$€£¥₹₩₽₺₪₦฿₫₱₴]|kr|zł|Kč|%|"

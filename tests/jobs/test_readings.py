@@ -9,7 +9,7 @@ import pytest
 from ringwatch_jobs.ingest.files import Stored
 from ringwatch_jobs.ingest.forms import as_iso
 from ringwatch_jobs.ingest.readings import FIRST_ROWS, Readings
-from ringwatch_jobs.settings import Table
+from ringwatch_jobs.settings import Table, TransactionSettings
 
 
 def reading(tmp_path, *files, is_time=True, suffix=".csv", **csv):
@@ -90,3 +90,17 @@ def test_parquet_is_read_on_if_its_first_rows_leave_a_question(tmp_path):
     assert (
         reading(tmp_path, ["1,234"] * FIRST_ROWS + ["0.5"], is_time=False, suffix=".parquet").decimal == "."
     )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "words"),
+    [
+        ("dd/MM/yyyy", "not a strptime pattern"),
+        ("%d/%m/%Y %H:%m", "%m is the month"),
+        ("%d/%m/%Y %I:%M", "go together"),
+        ("%Y-%m-%q", "%q is not a code"),
+    ],
+)
+def test_a_time_format_that_would_misread_is_refused(tmp_path, pattern, words):
+    with pytest.raises(ValueError, match=words):
+        TransactionSettings(path=tmp_path, time="at", time_format=pattern, source="a", target="b")

@@ -223,3 +223,11 @@ def test_labels_and_attributes_take_a_time_format_and_ask_for_one(spark, tmp_pat
     assert [numbers[1] for numbers in rows["numbers"].to_pylist()] == [1100, 1100, None]
     assert rows["label_times"][0].as_py() == [START + 3 * DAY - 1]
     assert rows["label"].to_pylist() == [1, 1, 0]
+
+
+def test_beside_real_dates_a_number_that_would_be_in_1970_is_no_time(spark, tmp_path):
+    cards = save(tmp_path / "cards.csv", card=[17, 17], since=[2026, 2027], limit=[1, 2])
+    table = {"path": cards, "key": "card", "valid_from": "since", "features": ["limit"]}
+    intake = Intake(spark, tmp_path / "_copies", on_calendar=True)
+    with pytest.raises(InputError, match=r"'since' is not a valid time.*'2026' on line 2"):
+        ingest(spark, write(tmp_path / "a.parquet"), attributes=[table], intake=intake)

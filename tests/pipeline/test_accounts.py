@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from projects import Project
+from ringwatch.cli import INPUT_ALARM
 from ringwatch.stages.shard_files import ShardFiles
 from ringwatch.workspace import read_json
 
@@ -121,7 +122,7 @@ def test_a_score_depends_on_no_later_row_or_label_and_on_no_shard_or_other_day(d
     accused = pd.DataFrame({"account": [*range(200, 400), 9001], "reported": cut})
     project.write("labels", pd.concat([labels[labels.reported < cut], accused]))
     project.configure(limits={"shard_rows": 1000})
-    assert project.run("score", "--date", DAY, "--to", "2026-03-02") == 0
+    assert project.run("score", "--date", DAY, "--to", "2026-03-02") == INPUT_ALARM  # Every payee is new.
     pd.testing.assert_frame_equal(project.scores(DAY), dated.scores(DAY), atol=1e-6, rtol=0)
     assert len(project.scores("2026-03-02")) == len(dated.scores(DAY)) + 301
 

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from projects import AS_OF, DAY
+from ringwatch.cli import INPUT_ALARM
 
 ON_CPU = pytest.mark.skipif(torch.cuda.is_available(), reason="the same model is promised on a CPU only")
 
@@ -54,7 +55,7 @@ def test_a_score_does_not_depend_on_later_rows_or_labels_or_on_row_order(trained
 
 def test_a_score_does_depend_on_labels_that_are_known(trained, project):
     project.write("chargebacks", project.read("chargebacks").head(1))
-    assert project.run("score", "--date", DAY) == 0
+    assert project.run("score", "--date", DAY) == INPUT_ALARM
     assert (project.scores().score - trained.scores().score).abs().max() > 0.01
 
 

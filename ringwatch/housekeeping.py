@@ -23,7 +23,7 @@ def clean_up(workspace: Workspace, keep: int, current: str) -> None:
                 if is_idle(folder):
                     remove(folder)
     for folder, name in (
-        (workspace.copies, r"[0-9a-f]{32}(\.parquet)?"),
+        (workspace.copies, r"[0-9a-f]{32}(\.parquet|\.sum)?"),
         (workspace.logs, r"spark-[\d-]+\.log"),
     ):
         for file, _, stamp in entries(folder):

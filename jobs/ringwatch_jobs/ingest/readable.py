@@ -3,21 +3,19 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ringwatch_jobs.checksums import fingerprint
 from ringwatch_jobs.errors import InputError
 from ringwatch_jobs.ingest.csv_files import convert_csv
 from ringwatch_jobs.ingest.files import NO_ZONE, is_csv, named, own_columns, read_footer
 from ringwatch_jobs.release import source_digest
 from ringwatch_jobs.settings import CsvSettings
 from ringwatch_jobs.storage import Place, entry, publish, remove
-
-Content = TypeVar("Content")
 
 
 def readable(
@@ -30,22 +28,16 @@ def readable(
         write = partial(_rewrite, file)
     else:
         return file
-    return cached(file, csv.encoding, copies, ".parquet", write, if_whole)
+    return cached(file, csv.encoding, copies, ".parquet", write)
 
 
-def cached(
-    file: Place,
-    recipe: Any,
-    copies: Place,
-    suffix: str,
-    write: Callable[[Place], None],
-    read: Callable[[Place], Content],
-) -> Content:
-    """Read what is made from a file. It is made again when the file changes, or if it is damaged."""
+def cached(file: Place, recipe: Any, copies: Place, suffix: str, write: Callable[[Place], None]) -> Place:
+    """What `write` makes from a file. It is made again when the file changes, or if it is damaged."""
     made_from = [str(file), entry(file).stamp, recipe, source_digest("ringwatch_jobs")]
     made = copies / (hashlib.sha256(repr(made_from).encode()).hexdigest()[:32] + suffix)
-    with suppress(InputError, OSError, ValueError):
-        return read(made)
+    recorded = made.with_suffix(".sum")
+    if made.exists() and recorded.exists() and recorded.read_bytes() == fingerprint(made).encode():
+        return made
     copies.mkdir(parents=True, exist_ok=True)
     draft = copies / uuid.uuid4().hex
     try:
@@ -53,12 +45,8 @@ def cached(
         publish(draft, made)
     finally:
         remove(draft)
-    return read(made)
-
-
-def if_whole(copy: Place) -> Place:
-    read_footer(copy)
-    return copy
+    recorded.write_bytes(fingerprint(made).encode())
+    return made
 
 
 def _is_beyond_spark(footer: pq.FileMetaData, names: Collection[str]) -> bool:

@@ -80,7 +80,7 @@ class Readings:
             return {name: Survey(*found) for name, found in json.loads(stored.read_bytes()).items()}
 
         recipe = [sorted(names), sorted(self._times), self._settings.missing, self._settings.csv.encoding]
-        return cached(file, recipe, self._copies, "", write, read)
+        return read(cached(file, recipe, self._copies, "", write))
 
     def _survey_rows(self, file: Place, names: Collection[str], most: int | None) -> dict[str, Survey]:
         parquet = readable(file, self._settings.csv, self._section, self._copies) if is_csv(file) else file

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from ringwatch_jobs.ingest import forms
 from ringwatch_jobs.ingest.files import LINE
-from ringwatch_jobs.ingest.readable import cached, if_whole
+from ringwatch_jobs.ingest.readable import cached
 from ringwatch_jobs.ingest.survey import KINDS, Reading
 from ringwatch_jobs.settings import Rows
 from ringwatch_jobs.storage import Place
@@ -36,9 +36,7 @@ def typed_copy(texts: Place, readings: Mapping[str, Reading], settings: Rows, co
                 typed = [_convert(batch[name], readings[name], settings.missing_in(name)) for name in types]
                 writer.write_batch(pa.record_batch([*batch.columns, *typed], schema=schema))
 
-    return (
-        cached(texts, [readings, settings.missing], copies, ".parquet", write, if_whole) if types else texts
-    )
+    return cached(texts, [readings, settings.missing], copies, ".parquet", write) if types else texts
 
 
 def _convert(texts: pa.Array, reading: Reading, missing: Collection[str]) -> pa.Array:

@@ -1,7 +1,9 @@
 """The `ringwatch` command: its options and help. The work is in `commands`, which is imported on use."""
 
 import errno
+import logging
 import os
+import signal
 import sys
 from datetime import date, datetime
 from importlib import import_module
@@ -188,9 +190,16 @@ def stage(
     _call("stage", config_file, name, as_of, first, last, allow_empty, use_champion, hold)
 
 
+def _interrupt(*_: object) -> None:
+    logging.disable()  # Py4J would log the call that is cut off.
+    print("\nInterrupted. What was published is whole; run this again to go on.", file=sys.stderr)
+    raise KeyboardInterrupt
+
+
 def main(arguments: list[str] | None = None) -> None:
     # Idle OpenMP threads spin for so long that one other busy process can slow training fifty-fold.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    signal.signal(signal.SIGINT, _interrupt)
     try:
         app(arguments, prog_name="ringwatch")
     except InputAlarm as alarm:

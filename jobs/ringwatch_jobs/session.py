@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,15 @@ def start_spark(settings: SparkSettings, log: Path) -> SparkSession:
     """The running session, or a new one. A JVM that we launch writes to `log`, not to the terminal."""
     if session := SparkSession.getActiveSession():
         return session
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    session = _new_session(settings, log)
+    # Spark's own handler calls the JVM in the middle of another call, and fails with a page of tracebacks.
+    if on_ctrl_c not in (signal.default_int_handler, signal.getsignal(signal.SIGINT)):
+        signal.signal(signal.SIGINT, on_ctrl_c)
+    return session
+
+
+def _new_session(settings: SparkSettings, log: Path) -> SparkSession:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     builder = SparkSession.builder.appName("ringwatch")
     if "PYSPARK_GATEWAY_PORT" in os.environ:  # Under spark-submit, the JVM is already up.

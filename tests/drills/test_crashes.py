@@ -1,6 +1,7 @@
 """Whatever stops a run, what was published stays whole and a plain repeat gives the same result."""
 
 import json
+import signal
 import subprocess
 import time
 
@@ -93,6 +94,16 @@ def test_two_runs_for_one_day_take_turns(trained, project):
     outputs = [finishes(process) for process in [project.start("score", "--date", DAY) for _ in range(2)]]
     assert sorted(output.count("up to date") for output in outputs) == [0, 5]
     assert_same_result(project, trained)
+
+
+def test_ctrl_c_is_one_line(project):
+    process = project.start("score", "--date", DAY)
+    wait_for(lambda: list(project.work.glob("runs/score-*/ingest/*/transactions")))
+    process.send_signal(signal.SIGINT)
+    first, *_, last = lines = process.communicate()[0].splitlines()
+    assert (process.returncode, first, last[:12]) == (130, f"Scoring {DAY}", "Interrupted.")
+    assert len(lines) <= 4
+    assert not project.export().exists()
 
 
 def test_a_full_disk(trained, tmp_path):

@@ -75,7 +75,9 @@ def test_the_stack_changes_what_is_shipped_without_training_again(trained, tmp_p
         metrics = project.metrics()
         assert metrics["shipped"] == shipped
         assert metrics["test"]["roc_auc"] == pytest.approx(metrics["comparison"]["test"][shipped]["roc_auc"])
-    trainings = [line for line in capsys.readouterr().out.splitlines() if line.startswith("  train ")]
+    # On a slow machine there are also lines of progress, which end in no bracket.
+    lines = capsys.readouterr().out.splitlines()
+    trainings = [line for line in lines if line.startswith("  train ") and line.endswith(")")]
     assert ["up to date" in line for line in trainings] == [False, True]
 
 

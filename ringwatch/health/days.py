@@ -11,19 +11,19 @@ SENTENCES = {
     "rows": "There are {found} rows, where about {expected} are usual",
     "hours": "There are {found} rows from {part}, where about {expected} are usual",
     "copies": "{others} of {rows} rows have an exact copy, so a file may have come twice",
-    "nulls": "Column {column!r} is empty in {others} of {rows} rows, where about {usual_others} is usual",
+    "nulls": "Column {column!r} is empty in {others} of {rows} rows, where about {usual_others} are usual",
     "placeholder": (
         "Column {column!r} holds {value!r} in {repeats} of {rows} rows, far more than usual. If that stands "
         "for no value, list it in transactions.missing"
     ),
     "constant": "Column {column!r} holds {value!r} in {repeats} of {rows} rows, far more than usual",
     "unseen": (
-        "{found} of {rows} rows have a {column!r} that was seen in the week before, where about {expected} "
-        "are usual, so its ids may have changed"
+        "Column {column!r} has a party from the week before in {found} of {rows} rows, where about "
+        "{expected} are usual, so its ids may have changed"
     ),
     "amounts": (
-        "{found} of {rows} rows have an {column!r} {part}, where about {expected} are usual, so its unit or "
-        "sign may have changed"
+        "Column {column!r} is {part} in {found} of {rows} rows, where about {expected} are usual, so its "
+        "unit or sign may have changed"
     ),
 }
 # Fraud that crowds out a day's other rows brings new parties and its own amounts, and has one hub.

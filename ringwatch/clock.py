@@ -27,6 +27,11 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
+def days_between(first: date, last: date) -> list[date]:
+    """Both included."""
+    return [first + timedelta(offset) for offset in range((last - first).days + 1)]
+
+
 def day_period(day: date, zone: str) -> Period:
     start, end = (datetime.combine(day + timedelta(days), time()) for days in (0, 1))
     return Period(to_micros(start, zone), to_micros(end, zone))

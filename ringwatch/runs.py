@@ -1,11 +1,11 @@
 """The kinds of run, and the periods that the rules of time give each."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from ringwatch.clock import day_period, from_micros
+from ringwatch.clock import day_period, days_between, from_micros
 from ringwatch.config import Config
 from ringwatch.errors import InputError
 from ringwatch_jobs.durations import DAY, FOREVER, HOUR
@@ -80,7 +80,7 @@ def scoring_run(
     last = last or first
     if last < first:
         raise InputError(f"--to {last} is before --date {first}.")
-    days = tuple(first + timedelta(offset) for offset in range((last - first).days + 1))
+    days = tuple(days_between(first, last))
     zone = config.zone
     period = Period(day_period(first, zone).start, day_period(last, zone).end)
     name = f"score-{first}" if first == last else f"score-{first}-to-{last}"

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from ringwatch.clock import day_period, describe, from_micros
+from ringwatch.clock import day_period, days_between, describe, from_micros
 from ringwatch.health.alarms import LABEL_AGE, Alarm, as_json
 from ringwatch.health.counts import ROWS, ROWS_BEFORE_WHERE, DayCounter, DayCounts
-from ringwatch.health.day_rows import DayReader, days_between
+from ringwatch.health.day_rows import DayReader
 from ringwatch.health.days import DayJudge
 from ringwatch.health.label_feed import silence
 from ringwatch.runs import DAYS_COMPARED, Run

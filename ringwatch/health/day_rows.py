@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -102,10 +102,6 @@ class DayReader:
             at = settings.feature_columns.index(name)
             value = rows["texts"][place][at].as_py() or rows["numbers"][place][at].as_py()
         return f"{value:.10g}" if isinstance(value, float) else str(value)
-
-
-def days_between(first: date, last: date) -> list[date]:
-    return [first + timedelta(offset) for offset in range((last - first).days + 1)]
 
 
 def _hashes(column: pa.ChunkedArray) -> Array:

@@ -1,7 +1,7 @@
 """Grade what was first published for each day by the labels that have arrived, and see what has changed."""
 
 import time
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ringwatch import registry
-from ringwatch.clock import day_period, from_micros
+from ringwatch.clock import day_period, days_between, from_micros
 from ringwatch.config import LARGE_DRIFT
 from ringwatch.errors import InputError
-from ringwatch.health.alarms import as_json, from_json, not_accepted
+from ringwatch.health.alarms import as_json, from_json, not_accepted, of_night
 from ringwatch.node_parts import fair_labels
 from ringwatch.publishing import damaged_files, read_night, read_published
 from ringwatch.stages.ingested import describe_input, labels_during, rows_during
@@ -38,7 +38,7 @@ def monitor(job: Job) -> Summary:
         )
     days = [_describe(job, day) for day in run.days]
     feed = not_accepted(job.workspace, from_json(job.inputs["ingest"].summary["health"]["alarms"]))
-    between = (run.days[0] + timedelta(offset) for offset in range((run.days[-1] - run.days[0]).days))
+    between = days_between(run.days[0], run.days[-1])
     found = {
         "as_of": str(last),
         "days": days,
@@ -94,7 +94,7 @@ def _describe(job: Job, day: date) -> dict[str, Any]:
         **graded,
         **{"rows": len(first), "labelled": graded["rows"], "alerts": int(first["alert"].to_numpy().sum())},
         "exports": len(exports),
-        "alarms": as_json(not_accepted(workspace, from_json(night.get("alarms", [])))),
+        "alarms": as_json(of_night(workspace, day)),
         "damaged_files": list(map(str, damaged)),
         "null_rates": now["null_rates"],
         "score_drift": night.get("score_drift"),

@@ -1,13 +1,13 @@
 """Run models over a split, and find the scored rows' own values."""
 
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ringwatch.clock import day_period, from_micros
+from ringwatch.clock import day_period, days_between, from_micros
 from ringwatch.model_files import Scorers
 from ringwatch.stages.ingested import rows_during
 from ringwatch.stages.shard_files import Loaded, ShardFiles
@@ -82,7 +82,7 @@ def days_of(times: Array, zone: str) -> tuple[list[date], Array]:
         if len(times)
         else (date.max, date.min)
     )
-    days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
+    days = days_between(first, last)
     return days, np.searchsorted([day_period(day, zone).end for day in days], times, "right")
 
 
